@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.15
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test test-servers lint soak bench server

@@ -67,7 +67,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (16384 if hard == resource.RLIM_INFINITY else min(hard, 16384), hard))
     compileall.compile_dir(Path(coord.__file__).parent, quiet=1)  # as installing does for the peers
     peers = [MODULES[name] for name in options.only or MODULES]
-    processes.context.set_forkserver_preload(["bench.suites", "coord.link.link", *peers])
+    processes.context.set_forkserver_preload(["bench.suites", "coord.transport.link", *peers])
     with LocalServer() as server:
         bench = Bench(server, options.runs, options.scale, options.only)
         for name in options.names:

@@ -13,12 +13,12 @@ from bench import tasks
 from bench.harness import PATIENCE, Bench, Sample, clock, require
 from bench.results import Figure, Row
 from bench.slowlog import LONGEST_MS, SlowLog
-from coord.core.running import Run
-from coord.core.steps import ask
+from coord.flows.running import Run
+from coord.session.steps import ask
 from coord.tasks.task import known_tasks
 from coord.worker.options import Options
-from coord.worker.roster import Roster
 from coord.worker.site import Site
+from coord.worker.slots import Slots
 
 SMALL, LARGE, CHUNK = 1000, 1_000_000, 5000
 MakeCall = Callable[[int], coord.Call]
@@ -56,11 +56,11 @@ class Clerk:
     def __init__(self, log: SlowLog, client: coord.Client, make: MakeCall, count: int, delay: float | None) -> None:
         self._log, self._client, self._delay = log, client, delay
         self._calls = map(make, itertools.count(count))
-        self._roster = Roster(Site("bench", client), Options([], "bench", max_jobs=1), known_tasks())
-        client._driver.run(ask(self._roster.hire()))
+        self._slots = Slots(Site("bench", client), Options([], "bench", max_jobs=1), known_tasks())
+        client._driver.run(ask(self._slots.hire()))
 
     def _exchange(self, claim: bool) -> list[Run]:
-        self._client._driver.run(ask(exchange := self._roster.exchange(claim)))
+        self._client._driver.run(ask(exchange := self._slots.exchange(claim)))
         return exchange.claimed
 
     def __call__(self, seconds: float) -> Sample:
@@ -71,7 +71,7 @@ class Clerk:
             while not (claimed := self._exchange(claim=True)):
                 require(clock() < end + PATIENCE, "no job could be claimed")
             claim = self._log.spent_on(b"exchange")
-            self._roster.finish(claimed[0], (b"done", b"\x01", 600_000_000, False))
+            self._slots.finish(claimed[0], (b"done", b"\x01", 600_000_000, False))
             self._exchange(claim=False)
             costs.append((enqueue, claim, self._log.spent_on(b"exchange")))
         require(self._client.job(claimed[0].ref[1:].decode()).result(0) == 1, "the job was not finished")

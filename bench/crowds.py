@@ -83,7 +83,7 @@ class Crowd:
     def __call__(self, seconds: float) -> Sample:
         return {"handover": self._runner.run(self._hand_over(seconds))} | self._beat()
 
-    def __enter__(self) -> "Crowd":
+    def __enter__(self) -> Crowd:
         before = self._footprint()
         self._runner.run(self._gather())
         self.connections, self.threads = (now - was for now, was in zip(self._footprint(), before, strict=True))

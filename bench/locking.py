@@ -14,7 +14,7 @@ import redis
 from bench import locks, processes
 from bench.harness import PATIENCE, Bench, Sample, clock, repeat, repeat_async, require
 from bench.results import Row, percentile
-from coord.link.wire import Wire, pack_command
+from coord.transport.wire import Wire, pack_command
 
 OVERLAP = "two holders had the lock at once"
 HOLDER, GRANTS, RELEASED = range(3)

@@ -3,9 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from coord.core.jobinfo import JobInfo, JobStatus
-from coord.core.request import DetachedHold
-from coord.core.snapshot import Snapshot
+from coord.api.sync.client import Client
+from coord.api.sync.current import CurrentJob, current_job
+from coord.api.sync.hold import Hold, Request
+from coord.api.sync.job import Job
+from coord.api.sync.scope import Scope
 from coord.errors import (
     Busy,
     Closed,
@@ -18,12 +20,10 @@ from coord.errors import (
     LeaseLost,
     Unavailable,
 )
+from coord.flows.jobinfo import JobInfo, JobStatus
+from coord.flows.request import DetachedHold
+from coord.flows.snapshot import Snapshot
 from coord.resources import Lock, Rate, Semaphore
-from coord.sync.client import Client
-from coord.sync.current import CurrentJob, current_job
-from coord.sync.hold import Hold, Request
-from coord.sync.job import Job
-from coord.sync.scope import Scope
 from coord.tasks.call import Call
 from coord.tasks.hooks import around_job, on_worker_start
 from coord.tasks.task import Postpone, Task, task

@@ -1,9 +1,8 @@
 """The stated limits, and the checks that refuse bad arguments before any I/O."""
 
 from datetime import timedelta
-from typing import TypeAlias
 
-Duration: TypeAlias = float | timedelta
+type Duration = float | timedelta
 
 MAX_NAME = 1024
 MAX_RESOURCES = 1000

@@ -7,7 +7,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from coord.link.wire import inherited
+from coord.transport.wire import inherited
 
 
 def make() -> tuple[socket.socket, socket.socket]:

@@ -17,9 +17,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from coord.core.script import FRESH_MARK
 from coord.errors import ConfigError
-from coord.link.wire import inherited
+from coord.protocol.script import FRESH_MARK
+from coord.transport.wire import inherited
 
 NO_SERVER = (
     "there is no redis-server or valkey-server on PATH; install one with `apt install redis-server`, "

@@ -9,14 +9,11 @@ import time
 from collections import deque
 from contextlib import suppress
 from queue import Empty
-from typing import Generic, TypeVar
 
 from coord.signals import NAP
 
-T = TypeVar("T")
 
-
-class Mailbox(Generic[T]):
+class Mailbox[T]:
     def __init__(self) -> None:
         self._items: deque[T] = deque()
         self._bell = threading.Lock()

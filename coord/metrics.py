@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 from prometheus_client import REGISTRY, CollectorRegistry, Metric
 from prometheus_client.registry import Collector
 
-from coord.core.stats import BOUNDS, KINDS, ClientStats
-from coord.link.client import BaseClient
+from coord.api.client import BaseClient
+from coord.session.stats import BOUNDS, KINDS, ClientStats
 
 __all__ = ["register"]
 
@@ -36,7 +36,7 @@ class Family:
         sums = self._series.get(key, [0.0] * len(values))
         self._series[key] = [old + new for old, new in zip(sums, values, strict=True)]
 
-    def add(self, value: float, *labels: str) -> "Family":
+    def add(self, value: float, *labels: str) -> Family:
         self._add([value], labels)
         return self
 

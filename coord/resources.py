@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from inspect import signature
 from string import Formatter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from coord import checks
 from coord.checks import Duration
@@ -85,7 +85,7 @@ class Rate:
         return _counted(b"r", self.name, self.limit, self.weight, period)
 
 
-Resource: TypeAlias = Lock | Semaphore | Rate
+type Resource = Lock | Semaphore | Rate
 
 
 def ordered(needs: Sequence[Need]) -> Sequence[Need]:

@@ -1,12 +1,12 @@
 # From the top of the repository: docker build -f deploy/Dockerfile -t coord .
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY coord coord
 COPY lua lua
 RUN python -m venv /opt/coord && /opt/coord/bin/pip install --no-cache-dir .
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 COPY --from=build /opt/coord /opt/coord
 ENV PATH=/opt/coord/bin:$PATH PYTHONUNBUFFERED=1
 WORKDIR /app

@@ -8,16 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 import coord
 from coord import checks
-from coord.core.wording import printable
-from coord.resources import Resource
+from coord.session.wording import printable
 
-F = TypeVar("F", bound=Callable[..., Any])
 PATIENCE = 3.0  # someone at a terminal would rather hear soon that Redis is down
 SCRIPT_PATIENCE = 20.0  # a script would rather outlast the pause after a restart than be skipped
 
@@ -64,7 +62,7 @@ def one_line_errors() -> Iterator[None]:
         raise Failure(error, next((code for kind, code in _CODES if isinstance(error, kind)), Exit.NO)) from None
 
 
-def connection_options(function: F) -> F:
+def connection_options[F: Callable[..., Any]](function: F) -> F:
     """Passes `url` and `namespace`, each None unless given: the client reads the environment itself."""
     function = click.option("--namespace", metavar="NAME", help="Default: $COORD_NAMESPACE, or 'default'.")(function)
     return click.option("--url", metavar="URL", help="Where Redis is. Default: $COORD_URL.")(function)
@@ -86,7 +84,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON i
 COUNT = click.IntRange(0, checks.MAX_COUNT)
 
 
-def seconds_option(name: str, **settings: Any) -> Callable[[F], F]:
+def seconds_option[F: Callable[..., Any]](name: str, **settings: Any) -> Callable[[F], F]:
     def seconds(text: str) -> float:
         try:
             number = float(text)
@@ -104,7 +102,11 @@ def split(names: str) -> list[str]:
 def _plain(value: object) -> object:
     """A job's arguments and result may hold what JSON cannot: sets, bytes, any keys, NaN."""
     if dataclasses.is_dataclass(value):
-        kind = {"kind": type(value).__name__.lower()} if isinstance(value, Resource) else {}
+        kind = (
+            {"kind": type(value).__name__.lower()}
+            if isinstance(value, coord.Lock | coord.Semaphore | coord.Rate)
+            else {}
+        )
         return kind | {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}

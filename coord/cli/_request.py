@@ -1,12 +1,15 @@
 """The options with which `coord run` and `coord lock` say what they want."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 import coord
-from coord.cli._common import F, seconds_option
+from coord.cli._common import seconds_option
 
 
-def request_options(function: F) -> F:
+def request_options[F: Callable[..., Any]](function: F) -> F:
     for option in (
         seconds_option("--wait", help="Give up after this long, with exit status 75. 0 tries once. Default: for ever."),
         click.option("--shared", is_flag=True, help="Hold the lock together with other shared holders."),

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from coord.core.wording import printable
+from coord.session.wording import printable
 
 UNFOLDED = 10_000  # in a pipe, a row stays on one line
 

@@ -10,8 +10,8 @@ import coord
 from coord.cli import _config
 from coord.cli._common import json_option, report, with_client
 from coord.cli._config import Setting
-from coord.core import snapshot
-from coord.monitor.phrases import counted
+from coord.flows import snapshot
+from coord.inspect.phrases import counted
 
 UNSET: dict[str, Any] = {"maximum": 0, "servers": [], "paused": False, "max_jobs": None, "limit": None}
 

@@ -5,10 +5,10 @@ import click
 import coord
 from coord import checks
 from coord.cli._common import Exit, Failure, json_option, print_json, report, say, with_client
-from coord.core import snapshot
-from coord.core.snapshot import ScheduleInfo
-from coord.core.steps import DurableOp, ask
-from coord.core.wording import span
+from coord.flows import snapshot
+from coord.flows.snapshot import ScheduleInfo
+from coord.session.steps import DurableOp, ask
+from coord.session.wording import span
 
 
 @click.group("cron")

@@ -10,15 +10,15 @@ import click
 
 import coord
 from coord.cli._common import PATIENCE, Exit, connection_options, json_option, print_json
-from coord.core import snapshot
-from coord.core.script import Keys
-from coord.core.wording import printable, span
 from coord.errors import Unsuitable
-from coord.link.engine import check_server, info
-from coord.link.fault import Fault
-from coord.link.wire import Wire, connecting
-from coord.monitor.phrases import RECOVERING, counted
-from coord.monitor.why import Inquiry
+from coord.flows import snapshot
+from coord.inspect.phrases import RECOVERING, counted
+from coord.inspect.why import Inquiry
+from coord.protocol.script import Keys
+from coord.session.wording import printable, span
+from coord.transport.engine import check_server, info
+from coord.transport.fault import Fault
+from coord.transport.wire import Wire, connecting
 
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 PINGS, SLOW, NEARLY_FULL, OVERDUE = 21, 0.01, 0.9, 60.0

@@ -10,13 +10,13 @@ import click
 
 import coord
 from coord import JobInfo, JobStatus
-from coord.cli._common import Exit, F, Failure, json_option, print_json, report, say, with_client
-from coord.core.jobs import reference
-from coord.core.snapshot import ask_all
-from coord.core.steps import DurableOp
-from coord.core.wording import span
-from coord.monitor.phrases import counted
-from coord.monitor.why import explain_job
+from coord.cli._common import Exit, Failure, json_option, print_json, report, say, with_client
+from coord.flows.jobs import reference
+from coord.flows.snapshot import ask_all
+from coord.inspect.phrases import counted
+from coord.inspect.why import explain_job
+from coord.session.steps import DurableOp
+from coord.session.wording import span
 
 LIVE, ENDED = ("running", "waiting", "scheduled"), ("failed", "cancelled", "done")
 CHUNK = 1000
@@ -27,7 +27,7 @@ def command() -> None:
     """List, show, retry, cancel or purge jobs."""
 
 
-def _filters(statuses: Sequence[str], about: str) -> Callable[[F], F]:
+def _filters[F: Callable[..., Any]](statuses: Sequence[str], about: str) -> Callable[[F], F]:
     status = click.option("--status", type=click.Choice(statuses), help=about)
     queue = click.option("--queue", metavar="NAME", help="Only of this queue.")
     task = click.option("--task", metavar="NAME", help="Only of this task.")

@@ -4,7 +4,7 @@ import click
 
 import coord
 from coord.cli._common import COUNT, json_option, report, say, with_client
-from coord.core import snapshot
+from coord.flows import snapshot
 
 
 @click.command("limit")

@@ -18,7 +18,7 @@ def command(client: coord.Client, host: str, port: int) -> None:
 
     One is enough for a namespace. It keeps running while Redis is down, and says so.
     """
-    from coord.monitor.server import Monitor
+    from coord.console.server import Monitor
     from coord.worker import logs
 
     logs.configure("text", "INFO")

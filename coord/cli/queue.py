@@ -4,8 +4,8 @@ import click
 
 import coord
 from coord.cli._common import COUNT, json_option, report, say, split, with_client
-from coord.core import snapshot
-from coord.monitor.why import Inquiry
+from coord.flows import snapshot
+from coord.inspect.why import Inquiry
 
 
 @click.command("queue")

@@ -4,11 +4,11 @@ import click
 
 import coord
 from coord.cli._common import Exit, Failure, json_option, report, with_client
-from coord.core import snapshot
-from coord.core.jobinfo import moment
-from coord.core.snapshot import TicketInfo
-from coord.core.steps import DurableOp, ask
-from coord.monitor.phrases import who
+from coord.flows import snapshot
+from coord.flows.jobinfo import moment
+from coord.flows.snapshot import TicketInfo
+from coord.inspect.phrases import who
+from coord.session.steps import DurableOp, ask
 
 
 def _revoke(client: coord.Client, what: str, holder: TicketInfo) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from coord import signals
 from coord.cli._command import ENDING, Command
 from coord.cli._common import SCRIPT_PATIENCE, connection_options, seconds_option
 from coord.cli._request import request_options, resource
-from coord.core.lease import margin
+from coord.session.lease import margin
 
 
 class Signalled(BaseException):

@@ -6,9 +6,9 @@ import click
 
 import coord
 from coord.cli._common import COUNT, Exit, Failure, json_option, report, say, seconds_option, with_client
-from coord.core import snapshot
-from coord.core.snapshot import ServerInfo
-from coord.monitor.phrases import counted
+from coord.flows import snapshot
+from coord.flows.snapshot import ServerInfo
+from coord.inspect.phrases import counted
 
 POLL = 0.2
 

@@ -10,11 +10,11 @@ from rich.console import Group, RenderableType
 import coord
 from coord.cli._common import json_option, print_json, with_client
 from coord.cli._tables import cell, console, level, table
-from coord.core import snapshot
-from coord.core.snapshot import QueueInfo, ResourceInfo, ServerInfo, Snapshot, TicketInfo
-from coord.core.wording import span
-from coord.monitor.phrases import RECOVERING, counted
-from coord.monitor.why import Inquiry
+from coord.flows import snapshot
+from coord.flows.snapshot import QueueInfo, ResourceInfo, ServerInfo, Snapshot, TicketInfo
+from coord.inspect.phrases import RECOVERING, counted
+from coord.inspect.why import Inquiry
+from coord.session.wording import span
 
 SEARCHED = 200  # resources among which the longest lines are looked for
 EXPLAINED = 3

@@ -8,9 +8,9 @@ import click
 
 import coord
 from coord.cli._common import Exit, Failure, json_option, report, with_client
-from coord.core import snapshot
-from coord.monitor.phrases import Explanation
-from coord.monitor.why import Inquiry
+from coord.flows import snapshot
+from coord.inspect.phrases import Explanation
+from coord.inspect.why import Inquiry
 
 MOST = 5
 SEARCHED = 200

@@ -2,7 +2,6 @@
 
 import subprocess
 from itertools import groupby
-from typing import TypeAlias
 
 from rich import box
 from rich.console import RenderableType
@@ -20,7 +19,7 @@ RUNS, LINES = "ABC", ("start", "1", "2", "3", "end")
 STYLES = {"no-limiter": "No limiter", "whole-run": "Limiter for the run", "each-loop": "Limiter for each loop"}
 ORDERS = {"whole-run": "A1 A2 B1 B2 C1 C2", "each-loop": "A1 B1 C1 A2 B2 C2"}
 
-Record: TypeAlias = dict[str, list[str]]  # the file's lines, by style
+type Record = dict[str, list[str]]  # the file's lines, by style
 
 
 def _play(stage: Stage, style: str) -> list[str]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Generic, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 from coord import checks, codec
 from coord.checks import Duration
-
-R_co = TypeVar("R_co", covariant=True)
 
 
 class JobOptions(TypedDict, total=False):
@@ -25,7 +23,7 @@ def encode_arguments(task: str, names: Sequence[str], args: Sequence[Any], kwarg
     """The body of a job. An error names the argument at fault."""
     try:
         return codec.encode([[*args], kwargs], "the arguments")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         for position, value in enumerate(args):
             label = repr(names[position]) if position < len(names) else position + 1
             codec.encode(value, f"argument {label} of {task}")
@@ -40,7 +38,7 @@ def decode_arguments(body: bytes) -> tuple[list[Any], dict[str, Any], dict[str, 
     return args, kwargs, meta[0] if meta else {}
 
 
-class Call(Generic[R_co]):
+class Call[R]:
     """Made by `task.call(...)`, or by name where the task cannot be imported.
 
     >>> Call("reports.build_report", args=[42], queue="reports")
@@ -49,7 +47,7 @@ class Call(Generic[R_co]):
     __slots__ = ("_at", "_body", "_delay", "_id", "_name", "_priority", "_queue", "_spec")
 
     def __init__(
-        self: "Call[Any]",
+        self: Call[Any],
         task: str,
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,

@@ -33,7 +33,7 @@ class Cron:
             next(self._ticks(datetime.now(UTC), reverse=False))
         except (CronSimError, StopIteration) as error:
             raise ValueError(f"cron={self.expression!r} is no schedule: {str(error) or 'it never ticks'}") from None
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"tz={self.zone!r} is not a time zone, such as 'Europe/Paris'") from None
 
     def _ticks(self, start: datetime, reverse: bool) -> CronSim:

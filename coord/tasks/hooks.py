@@ -3,21 +3,19 @@
 import inspect
 from collections.abc import Callable
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, TypeVar
-
-F = TypeVar("F", bound=Callable[..., Any])
+from typing import Any
 
 starters: list[Callable[[], Any]] = []
 wrappers: list[Callable[[Any], Any]] = []
 
 
-def on_worker_start(function: F) -> F:
+def on_worker_start[F: Callable[..., Any]](function: F) -> F:
     """Runs a `def` or `async def` once in each process that runs jobs, before its first."""
     starters.append(function)
     return function
 
 
-def around_job(function: F) -> F:
+def around_job[F: Callable[..., Any]](function: F) -> F:
     """Wraps every job, where it runs, in a context manager or a generator that yields once.
 
     The function takes the job, or nothing. An async one wraps only `async def` tasks.

@@ -6,7 +6,7 @@ import random
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, overload
 
 from coord import checks, resources
 from coord.checks import Duration
@@ -14,11 +14,7 @@ from coord.resources import Lock, Resource, Template
 from coord.tasks.call import Call, encode_arguments
 from coord.tasks.cron import Cron
 
-P = ParamSpec("P")
-R = TypeVar("R")
-Returned = TypeVar("Returned")
-
-registry: dict[str, "Task[..., Any, Any]"] = {}
+registry: dict[str, Task[..., Any, Any]] = {}
 
 
 class TaskOptions(TypedDict, total=False):
@@ -63,7 +59,7 @@ def _names(function: Callable[..., Any]) -> tuple[str, str | None]:
     return f"{spec.name}.{function.__name__}" if spec else in_script or f"__main__.{function.__name__}", None
 
 
-class Task(Generic[P, Returned, R]):
+class Task[**P, Returned, R]:
     """A function that workers can run. Calling it directly bypasses the queue and every limit."""
 
     def __init__(self, function: Callable[P, Returned], options: TaskOptions) -> None:
@@ -151,17 +147,19 @@ class Task(Generic[P, Returned, R]):
 
 class _Decorator(Protocol):
     @overload
-    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, Coroutine[Any, Any, R], R]: ...
+    def __call__[**P, R](
+        self, function: Callable[P, Coroutine[Any, Any, R]], /
+    ) -> Task[P, Coroutine[Any, Any, R], R]: ...
     @overload
-    def __call__(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
+    def __call__[**P, R](self, function: Callable[P, R], /) -> Task[P, R, R]: ...
 
 
 @overload
-def task(
+def task[**P, R](
     function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
 ) -> Task[P, Coroutine[Any, Any, R], R]: ...
 @overload
-def task(function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R, R]: ...
+def task[**P, R](function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R, R]: ...
 @overload
 def task(**options: Unpack[TaskOptions]) -> _Decorator: ...
 def task(function: Callable[..., Any] | None = None, /, **options: Unpack[TaskOptions]) -> Any:

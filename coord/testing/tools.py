@@ -10,18 +10,18 @@ from typing import Any
 
 import coord
 from coord import checks
-from coord.core import identity
-from coord.core.hold import BaseHold
-from coord.core.owner import running_job
-from coord.core.running import Run
-from coord.core.steps import Op, ask
-from coord.link.client import BaseClient
+from coord.api.client import BaseClient
+from coord.flows.hold import BaseHold
+from coord.flows.running import Run
+from coord.session import identity
+from coord.session.owner import running_job
+from coord.session.steps import Op, ask
 from coord.tasks.task import known_tasks
 from coord.worker import attempt
 from coord.worker.loader import AnyTask
 from coord.worker.options import Options
-from coord.worker.roster import Roster
 from coord.worker.site import Site, like
+from coord.worker.slots import Slots
 
 
 def _run(task: AnyTask, run: Run) -> attempt.Verdict:
@@ -40,19 +40,19 @@ def run_jobs(client: BaseClient[Any, Any], *, server: str = "test", most: int = 
     hold, so a job that waits for one is left waiting. `process` and `timeout` are ignored.
     """
     with like(client, coord.Client) as own:
-        roster = Roster(Site(server, own), Options([], server, max_jobs=1), known_tasks())
+        slots = Slots(Site(server, own), Options([], server, max_jobs=1), known_tasks())
         driver, count = own._driver, 0
-        driver.run(ask(roster.hire()))
+        driver.run(ask(slots.hire()))
         while True:
-            driver.run(ask(exchange := roster.exchange(claim=True)))
+            driver.run(ask(exchange := slots.exchange(claim=True)))
             for run in exchange.claimed:
                 if (count := count + 1) > most:
                     raise RuntimeError(f"jobs are still coming after {most:,} runs; is one postponing itself for ever?")
-                task = roster.tasks[run.task_name]
-                verdict = roster.triage(task, run) or _run(task, run)
+                task = slots.tasks[run.task_name]
+                verdict = slots.triage(task, run) or _run(task, run)
                 count -= verdict[0] == b"needs"
-                roster.finish(run, verdict)
-            if not exchange.claimed and roster.resume is None and not driver.run(ask(Op(b"work", b"hasten"))):
+                slots.finish(run, verdict)
+            if not exchange.claimed and slots.resume is None and not driver.run(ask(Op(b"work", b"hasten"))):
                 return count
 
 

@@ -3,12 +3,12 @@
 import traceback
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import coord.aio
 from coord import checks, codec
-from coord.core.owner import running_job
-from coord.core.running import Run
+from coord.flows.running import Run
+from coord.session.owner import running_job
 from coord.tasks import hooks
 from coord.tasks.call import decode_arguments
 from coord.tasks.task import Postpone
@@ -16,7 +16,7 @@ from coord.worker.loader import AnyTask
 from coord.worker.logs import about, log
 
 # What happened, the outcome, how long to keep it or to wait, and whether the job keeps its turn meanwhile.
-Verdict: TypeAlias = tuple[bytes, bytes, int, bool]
+type Verdict = tuple[bytes, bytes, int, bool]
 RETURNED: Verdict = (b"returned", b"", 0, False)
 DIED: Verdict = (b"died", b"", 0, False)
 MAX_ERROR, MAX_TRACEBACK = 2000, 16000

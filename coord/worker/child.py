@@ -12,14 +12,14 @@ from contextvars import copy_context
 
 import coord
 from coord import lifeline
-from coord.core.lease import clock
-from coord.core.running import Run
+from coord.flows.running import Run
+from coord.session.lease import clock
 from coord.worker import attempt, loader, spawn
 from coord.worker.children import TRUST
 from coord.worker.site import Site
 
 
-def _die_with_lease(trust: "memoryview[float]", working: threading.Event) -> None:
+def _die_with_lease(trust: memoryview[float], working: threading.Event) -> None:
     while working.wait():
         if (left := trust[0] - clock()) > 0:
             time.sleep(left)

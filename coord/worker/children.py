@@ -5,10 +5,10 @@ import struct
 import tempfile
 from itertools import count
 
-from coord.core import identity
-from coord.core.running import Run
-from coord.core.session import Session
-from coord.core.steps import Cleanup
+from coord.flows.running import Run
+from coord.session import identity
+from coord.session.session import Session
+from coord.session.steps import Cleanup
 from coord.worker import attempt
 from coord.worker.attempt import Verdict
 from coord.worker.loader import FOLDER, AnyTask

@@ -4,12 +4,12 @@ import asyncio
 from typing import Any
 
 from coord import checks
-from coord.aio.driver import Driver
+from coord.api.aio.driver import Driver
 from coord.checks import text
-from coord.core import jobs
-from coord.core.jobinfo import moment
-from coord.core.steps import DurableOp, Op, ask
 from coord.errors import Unavailable
+from coord.flows import jobs
+from coord.flows.jobinfo import moment
+from coord.session.steps import DurableOp, Op, ask
 from coord.tasks.cron import Cron
 from coord.worker.loader import AnyTask
 from coord.worker.logs import log

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from prometheus_client import generate_latest
@@ -32,7 +32,7 @@ class Reply(NamedTuple):
     kind: str = "text/plain"
 
 
-Route: TypeAlias = Callable[[Request], Reply]
+type Route = Callable[[Request], Reply]
 
 
 def exposition(collector: Collector) -> Reply:
@@ -40,7 +40,7 @@ def exposition(collector: Collector) -> Reply:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: "Listener"
+    server: Listener
     timeout = 10  # a silent peer does not keep its thread
 
     def _reply(self) -> Reply:
@@ -91,7 +91,7 @@ class Listener(ThreadingTCPServer):
         self.address, self.port = self.socket.getsockname()[:2]
         self.url = f"http://[{self.address}]:{self.port}" if ":" in host else f"http://{self.address}:{self.port}"
 
-    def start(self) -> "Listener":
+    def start(self) -> Listener:
         threading.Thread(target=self.serve_forever, name="coord-http", daemon=True).start()
         return self
 

@@ -6,13 +6,13 @@ import os
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from coord.errors import ConfigError
 from coord.tasks import hooks
 from coord.tasks.task import Task, known_tasks
 
-AnyTask: TypeAlias = Task[..., Any, Any]
+type AnyTask = Task[..., Any, Any]
 FOLDER = os.getcwd()  # before the user's code can change it
 
 

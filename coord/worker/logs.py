@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from coord.checks import text
-from coord.core.owner import running_job
-from coord.core.running import Run
-from coord.core.wording import printable
+from coord.flows.running import Run
+from coord.session.owner import running_job
+from coord.session.wording import printable
 
 log = logging.getLogger("coord.worker")
 

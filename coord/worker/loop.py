@@ -5,17 +5,17 @@ from contextlib import suppress
 from functools import partial
 
 import coord.aio
-from coord.core.lease import NEVER, clock
-from coord.core.running import Run
-from coord.core.steps import Op, ask
 from coord.errors import JobCancelled, Unavailable
+from coord.flows.running import Run
+from coord.session.lease import NEVER, clock
+from coord.session.steps import Op, ask
 from coord.worker import attempt, cron
 from coord.worker.children import Children
 from coord.worker.loader import AnyTask
 from coord.worker.logs import about, log
 from coord.worker.options import Options
-from coord.worker.roster import Roster
 from coord.worker.site import Site
+from coord.worker.slots import Slots
 from coord.worker.threads import Threads
 
 GRACE = 2.0  # for jobs to stop once they have been told to
@@ -27,12 +27,12 @@ class Worker:
     def __init__(self, options: Options, tasks: dict[bytes, AnyTask], own_lifeline: int) -> None:
         self.options, self.client = options, coord.aio.Client(unavailable_after=None)
         self.site = Site(options.server, self.client)
-        self.roster = Roster(self.site, options, tasks)
+        self.slots = Slots(self.site, options, tasks)
         self.draining = False
         self._loop, self._driver = asyncio.get_running_loop(), self.client._driver
-        self._threads = Threads(self.roster.finish)
-        self._children = Children(options, self.roster.session, own_lifeline)
-        self.roster.on_renewal = self._children.trust_until
+        self._threads = Threads(self.slots.finish)
+        self._children = Children(options, self.slots.session, own_lifeline)
+        self.slots.on_renewal = self._children.trust_until
         self._tasks: set[asyncio.Task[None]] = set()
         self._clocks: list[asyncio.Task[None]] = []
         self.out_of_time = asyncio.Event()
@@ -40,19 +40,19 @@ class Worker:
     async def open(self) -> tuple[int | None, int]:
         """Waits for Redis. Returns this server's maximum as an operator has set it, and as its workers state it."""
         await self.client.ping()  # a server that can never be used is an error here, and only a delay later
-        self._children.trust_until(self.roster.session.trusted_until)
-        override, stated = await self._driver.run(ask(self.roster.hire()))
-        self.roster.session.host.beat_now()  # to learn when the next scheduled job is due
-        tasks = list(dict.fromkeys(self.roster.tasks.values()))
+        self._children.trust_until(self.slots.session.trusted_until)
+        override, stated = await self._driver.run(ask(self.slots.hire()))
+        self.slots.session.host.beat_now()  # to learn when the next scheduled job is due
+        tasks = list(dict.fromkeys(self.slots.tasks.values()))
         await cron.remove_undeclared(self._driver, tasks)
         self._clocks = [asyncio.create_task(cron.keep(self._driver, task, task.cron)) for task in tasks if task.cron]
         return override if override >= 0 else None, stated
 
     async def serve(self) -> None:
         """Returns once it has drained, or in a burst once nothing is due."""
-        roster, driver, unstarted = self.roster, self._driver, list[Run]()
+        slots, driver, unstarted = self.slots, self._driver, list[Run]()
         while True:
-            future = driver.begin(op := roster.exchange(claim=not self.draining))
+            future = driver.begin(op := slots.exchange(claim=not self.draining))
             self._start_all(unstarted)
             unstarted = []
             while future:
@@ -60,23 +60,23 @@ class Worker:
                 future = driver.begin(op)
             if op.error:
                 await self._pause_after(op.error)
-                with roster.session.mutex:
-                    roster.reports[:0] = op.reports
+                with slots.session.mutex:
+                    slots.reports[:0] = op.reports
                 continue
-            if len(op.claimed) >= PIPELINED and (roster.news.ready or roster.resume is not None):
+            if len(op.claimed) >= PIPELINED and (slots.news.ready or slots.resume is not None):
                 unstarted = op.claimed
                 continue
             self._start_all(op.claimed)
-            roster.news.until = NEVER
-            if not roster.runs and roster.resume is None:
+            slots.news.until = NEVER
+            if not slots.runs and slots.resume is None:
                 if self.draining or (self.options.burst and not await driver.run(ask(Op(b"work", b"pending")))):
                     return
                 if self.options.burst:
-                    roster.news.until = clock() + BURST_RECHECK
-            if roster.resume is None:
+                    slots.news.until = clock() + BURST_RECHECK
+            if slots.resume is None:
                 if op.claimed and self._tasks:
                     await asyncio.sleep(0)  # so that short jobs are reported together
-                await driver.wait(roster.news)
+                await driver.wait(slots.news)
 
     async def _pause_after(self, error: Exception) -> None:
         if not isinstance(error, Unavailable):
@@ -90,11 +90,11 @@ class Worker:
         self._threads.start()
 
     def _start(self, run: Run) -> None:
-        task = self.roster.tasks[run.task_name]
+        task = self.slots.tasks[run.task_name]
         if self.draining:
-            self.roster.finish(run, attempt.RETURNED)
-        elif (run.deaths or task.template) and (verdict := self.roster.triage(task, run)):
-            self.roster.finish(run, verdict)
+            self.slots.finish(run, attempt.RETURNED)
+        elif (run.deaths or task.template) and (verdict := self.slots.triage(task, run)):
+            self.slots.finish(run, verdict)
         elif task.process or run.deaths:  # a job that kills its process is told from its neighbours this way
             self._threads.add(self._children.run, task, run)
         else:
@@ -109,7 +109,7 @@ class Worker:
         own = asyncio.current_task()
         assert own is not None
         run.interrupt = partial(self._loop.call_soon_threadsafe, self._cancel, run, own)
-        self.roster.finish(run, await attempt.run_async_def(task, run))
+        self.slots.finish(run, await attempt.run_async_def(task, run))
         self._tasks.discard(own)
         if run.timer:
             run.timer.cancel()
@@ -127,7 +127,7 @@ class Worker:
                 self._loop.call_soon_threadsafe(run.timer.cancel)
 
     def _time_out(self, task: AnyTask, run: Run) -> None:
-        with self.roster.session.mutex:
+        with self.slots.session.mutex:
             if run.over:
                 return
             run.halt(attempt.timed_out(task))
@@ -137,20 +137,20 @@ class Worker:
     def drain(self) -> None:
         if not self.draining:
             self.draining = True
-            log.info("stopping: running jobs (%d) have %g s to end", len(self.roster.runs), self.options.drain_timeout)
+            log.info("stopping: running jobs (%d) have %g s to end", len(self.slots.runs), self.options.drain_timeout)
             for clock_task in self._clocks:
                 clock_task.cancel()
             self._loop.call_later(self.options.drain_timeout, self.hurry)
-            with self.roster.session.mutex:
-                self.roster.news.signal()
-                if not self.roster.runs:  # Redis may be out of reach, and there is nothing to tell it
+            with self.slots.session.mutex:
+                self.slots.news.signal()
+                if not self.slots.runs:  # Redis may be out of reach, and there is nothing to tell it
                     self._loop.call_later(GRACE, self.out_of_time.set)
 
     def hurry(self) -> None:
         self.drain()
-        if self.roster.runs:
-            log.warning("stopping now: unfinished jobs (%d) return to their place", len(self.roster.runs))
-        self.roster.halt_all(JobCancelled("the worker is stopping, and the job will run again"))
+        if self.slots.runs:
+            log.warning("stopping now: unfinished jobs (%d) return to their place", len(self.slots.runs))
+        self.slots.halt_all(JobCancelled("the worker is stopping, and the job will run again"))
         self._loop.call_later(GRACE, self.out_of_time.set)
 
     async def close(self) -> None:

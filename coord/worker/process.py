@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from coord.checks import text
-from coord.core.stats import ClientStats, Histogram
 from coord.errors import ConfigError
+from coord.session.stats import ClientStats, Histogram
 from coord.worker import loader, spawn
 from coord.worker.loader import AnyTask
 from coord.worker.logs import log
@@ -27,10 +27,10 @@ def _histogram(histogram: Histogram) -> list[Any]:
 
 
 def _report(worker: Worker) -> dict[str, Any]:
-    roster, session = worker.roster, worker.roster.session
+    slots, session = worker.slots, worker.slots.session
     clients: list[ClientStats] = [session.stats, worker.site.stats]
     with session.mutex:
-        running = [run for run in roster.runs.values() if not run.over]
+        running = [run for run in slots.runs.values() if not run.over]
         return {
             "ready": session.lease is not None and not session.troubles and not worker.draining,
             "running": len(running),
@@ -43,7 +43,7 @@ def _report(worker: Worker) -> dict[str, Any]:
                     "run": _histogram(stats.run),
                     "wait": _histogram(stats.wait),
                 }
-                for name, stats in roster.stats.queues.items()
+                for name, stats in slots.stats.queues.items()
             },
         }
 

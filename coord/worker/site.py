@@ -4,9 +4,9 @@ import threading
 from typing import Any
 
 import coord.aio
-from coord.core.session import Session
-from coord.core.stats import ClientStats
-from coord.link.client import BaseClient
+from coord.api.client import BaseClient
+from coord.session.session import Session
+from coord.session.stats import ClientStats
 
 
 def like(model: BaseClient[Any, Any], kind: Any, stats: ClientStats | None = None, **settings: Any) -> Any:

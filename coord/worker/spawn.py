@@ -14,8 +14,8 @@ from typing import Any
 import msgpack
 
 from coord import lifeline
-from coord.core import identity
-from coord.link.wire import inherited
+from coord.session import identity
+from coord.transport.wire import inherited
 from coord.worker import logs
 from coord.worker.options import Options
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from coord.core.stats import Histogram
+from coord.session.stats import Histogram
 
 MAX_QUEUES = 100  # further queues are counted together, so that the number of series is bounded
 OTHER = b"(other)"

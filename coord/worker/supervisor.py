@@ -11,10 +11,10 @@ from typing import Any
 
 import coord
 from coord import signals
-from coord.core import identity
-from coord.core.steps import Cleanup
 from coord.errors import ConfigError
 from coord.mailbox import Mailbox
+from coord.session import identity
+from coord.session.steps import Cleanup
 from coord.worker.logs import log
 from coord.worker.loop import GRACE
 from coord.worker.options import Options
@@ -28,7 +28,7 @@ STEADY = 10.0  # a process that has lived this long is restarted without delay
 class Seat:
     """One of `--processes`, and the thread that looks after whoever is in it."""
 
-    def __init__(self, supervisor: "Supervisor") -> None:
+    def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self.worker: Spawned | None = None
         self.reports: Mailbox[Report] = Mailbox()

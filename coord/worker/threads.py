@@ -7,9 +7,9 @@ from contextlib import suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 
-from coord.core.gamble import Gamble
-from coord.core.running import Run
+from coord.flows.running import Run
 from coord.mailbox import Mailbox
+from coord.transport.gamble import Gamble
 from coord.worker.attempt import Verdict
 from coord.worker.loader import AnyTask
 

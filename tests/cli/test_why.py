@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 import coord
+from coord.inspect.why import explain_job, explain_queue, explain_resource
 from coord.localserver import LocalServer
-from coord.monitor.why import explain_job, explain_queue, explain_resource
 from tests.cli import tasks
 from tests.cli.helpers import reaches, start_worker
 from tests.support.waiting import until

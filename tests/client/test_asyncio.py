@@ -18,7 +18,7 @@ def client(space):
 
 @pytest.mark.parametrize("contended", [False, True])
 def test_cancellation_at_any_turn_of_the_loop_leaves_nothing_held(space, client, contended, monkeypatch):
-    monkeypatch.setattr("coord.link.wire.LINGER", 0)  # or a quick reply would leave fewer turns to try
+    monkeypatch.setattr("coord.transport.wire.LINGER", 0)  # or a quick reply would leave fewer turns to try
     rival = space.client()
 
     async def use():

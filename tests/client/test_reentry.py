@@ -6,7 +6,7 @@ from tests.support.waiting import until
 
 PROGRAM = """
     import gc, signal
-    from coord.link.wire import Wire
+    from coord.transport.wire import Wire
 
     def stream():
         with client.lock("streamed"):
@@ -19,7 +19,7 @@ PROGRAM = """
             print("refused:", error)
 
     def receive(wire, count, plain=Wire.receive):
-        if wire is client._driver.link.courier.wire:
+        if wire is client._driver.link.sender.wire:
             Wire.receive = plain
             signal.raise_signal(signal.SIGUSR1)
         return plain(wire, count)

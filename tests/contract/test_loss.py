@@ -6,7 +6,7 @@ import pytest
 
 import coord
 import coord.testing
-from coord.core.steps import Op, ask
+from coord.session.steps import Op, ask
 from tests.support.threads import background, line_up
 from tests.support.waiting import until
 

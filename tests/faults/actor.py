@@ -14,8 +14,8 @@ import redis
 
 import coord
 import coord.aio
-from coord.core.lease import NEVER, clock, margin
-from coord.link.wire import Wire
+from coord.session.lease import NEVER, clock, margin
+from coord.transport.wire import Wire
 from tests.faults.history import ALONE, Failed, Held, Lapsed, Pulse, Recorder
 from tests.faults.workload import Workload
 

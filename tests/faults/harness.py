@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from random import Random
 
-from coord.core.lease import clock
+from coord.session.lease import clock
 from tests.faults import checker, history, nemesis
 from tests.faults.history import Failed, Fault, Lapsed, Pulse, Recorder
 from tests.faults.workload import SERVER_SLOTS

@@ -13,8 +13,8 @@ import redis.asyncio
 import trustme
 
 import coord
-from coord.core.script import engine
 from coord.localserver import find_binary, free_port
+from coord.protocol.script import engine
 from tests.faults import tasks
 from tests.faults.users import PATIENCE
 from tests.support.topology import DEPLOY, PASSWORDS

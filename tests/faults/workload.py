@@ -10,7 +10,7 @@ from pathlib import Path
 
 import coord
 import coord.aio
-from coord.core.lease import clock
+from coord.session.lease import clock
 from tests.faults.history import ALONE, Enqueued, Held, Ran, Recorder, Refused, Spent
 
 SERVER_SLOTS = 3

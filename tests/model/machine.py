@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from coord import Lock, Rate, Semaphore
-from coord.core.jobinfo import STATUSES
+from coord.flows.jobinfo import STATUSES
 from tests.model.reference import names
 from tests.model.rig import SECOND, Refused, Rig
 from tests.model.world import KEEP, QUEUES, TERM, World

@@ -20,7 +20,7 @@ class Request:
     needs: list
     order: int
     term: int = 0
-    keeps: "Request | None" = None  # what its owner holds while it waits
+    keeps: Request | None = None  # what its owner holds while it waits
     token: int = 0
     asked: int = 0
     present: bool = True

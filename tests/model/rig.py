@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import msgpack
 
-from coord.core import script
+from coord.protocol import script
 from tests.support.space import FIXED
 
 SECOND = 1_000_000

@@ -3,7 +3,7 @@
 import pytest
 
 from coord import Lock, Rate, Semaphore
-from coord.core.jobinfo import STATUSES
+from coord.flows.jobinfo import STATUSES
 from tests.model.rig import SECOND, Refused
 from tests.model.world import BEAT, TERM
 

@@ -1,7 +1,7 @@
 """A long reply is kept apart from its lease's record, and is repeated and removed all the same."""
 
-from coord.core import batches
-from coord.core.steps import Op
+from coord.session import batches
+from coord.session.steps import Op
 
 
 def test_a_long_reply_is_repeated_and_then_removed(space):

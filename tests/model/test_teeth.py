@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from coord.core import script
+from coord.protocol import script
 from tests.model.machine import Everything, explore
 
 # The text, what replaces it, the complaint, and the rules to draw from, which are few so that it comes soon.

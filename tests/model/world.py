@@ -8,7 +8,7 @@ from math import inf
 
 from coord import resources
 from coord.checks import MAX_PRIORITY
-from coord.core.settings import name_set
+from coord.flows.settings import name_set
 from tests.model.reference import SLACK, Job, Reference, Request, names
 from tests.model.rig import SECOND, Refused
 

@@ -1,6 +1,6 @@
 import pytest
 
-from coord.monitor.fleet import Fleet
+from coord.inspect.fleet import Fleet
 from tests.monitor.tools import TASKS, Scrape
 
 

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import coord
-from coord.core.steps import Op, ask
+from coord.inspect import ages, labels
+from coord.inspect.fleet import Fleet
 from coord.localserver import LocalServer
-from coord.monitor import ages, labels
-from coord.monitor.fleet import Fleet
+from coord.session.steps import Op, ask
 from tests.monitor import tasks
 from tests.monitor.tools import Scrape, run
 from tests.support.waiting import until

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import pytest
 
 import coord
+from coord.console.page import document
 from coord.localserver import LocalServer
-from coord.monitor.page import document
 from coord.worker.listener import Listener, Reply
 from tests.monitor import tasks
 from tests.monitor.tools import address, get, run
@@ -87,7 +87,7 @@ def test_the_page_refreshes_itself_and_says_when_it_cannot(tmp_path):
         version = next(versions, None)
         return Reply(document("n", "", [version]), kind="text/html") if version else Reply("bad gateway", 502)
 
-    script = Reply((ROOT / "coord/monitor/page.js").read_text(), kind="text/javascript")
+    script = Reply((ROOT / "coord/console/page.js").read_text(), kind="text/javascript")
     with Listener("127.0.0.1", 0, {"/": serve, "/page.js": lambda _: script}).start() as listener:
         seen = browse(listener.url, tmp_path, 10000)
         listener.shutdown()

@@ -13,8 +13,8 @@ from uuid import uuid4
 import redis
 
 import coord
-from coord.core import closing
-from coord.core.script import Keys
+from coord.protocol.script import Keys
+from coord.session import closing
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,7 @@ def close_now(client):
     """Gives back everything, whoever is inside a block."""
     link = client._driver.link
     closing.begin(link.session, keep=lambda _: False)
-    link.closed.wait()
+    assert link.closed.wait(30), "the client did not close"
 
 
 class Process:

@@ -14,8 +14,8 @@ from redis.crc import key_slot
 from redis.retry import Retry
 
 import coord
-from coord.core.script import FRESH_MARK
 from coord.localserver import LocalServer, free_port
+from coord.protocol.script import FRESH_MARK
 from tests.support.proxy import Proxy, named
 from tests.support.space import ROOT, Space
 from tests.support.waiting import until

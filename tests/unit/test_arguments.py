@@ -17,7 +17,7 @@ def add(a, b=1):
 def client(server):
     with coord.Client(server.url) as made:
         yield made
-        assert made._driver.link._keeper is None
+        assert made._driver.link._heartbeat is None
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from coord.checks import micros
-from coord.core.jobinfo import moment
+from coord.flows.jobinfo import moment
 from coord.tasks.cron import Cron
 
 

@@ -1,6 +1,6 @@
 import subprocess
 
-from coord.core import script
+from coord.protocol import script
 from tests.monitor.tools import program
 
 

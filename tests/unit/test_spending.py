@@ -1,5 +1,5 @@
 from coord import Lock, Rate, resources
-from coord.core.spending import EXACT, Spending
+from coord.session.spending import EXACT, Spending
 
 DAY = 86_400_000_000
 

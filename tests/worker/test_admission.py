@@ -5,7 +5,7 @@ import struct
 import pytest
 
 import coord
-from coord.monitor.why import explain_job
+from coord.inspect.why import explain_job
 from tests.support.threads import background, line_up
 from tests.support.waiting import until
 from tests.worker import tasks

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from coord.core.steps import Op, ask
 from coord.localserver import LocalServer
+from coord.session.steps import Op, ask
 from tests.support.waiting import until
 from tests.worker.conftest import Fleet
 

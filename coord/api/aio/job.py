@@ -1,0 +1,42 @@
+"""Handles on jobs, for asyncio."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, Self
+
+from coord.checks import Duration
+from coord.flows.jobinfo import JobInfo, JobStatus
+from coord.flows.jobs import BaseJob
+
+if TYPE_CHECKING:
+    from coord.api.aio.client import Client
+
+
+class Job[R](BaseJob):
+    """`coord.Job`, awaited."""
+
+    __slots__ = ()
+    _client: Client
+
+    async def status(self) -> JobStatus:
+        return await self._client._driver.run(self._status())
+
+    async def info(self) -> JobInfo:
+        return await self._client._driver.run(self._info())
+
+    async def result(self, timeout: Duration | None = None) -> R:
+        driver = self._client._driver
+        return await driver.run(self._result(driver.session, timeout))  # type: ignore[no-any-return]
+
+    async def cancel(self) -> bool:
+        return await self._client._driver.run(self._change(b"cancel"))
+
+    async def retry(self) -> bool:
+        return await self._client._driver.run(self._change(b"retry"))
+
+    async def forget(self) -> bool:
+        return await self._client._driver.run(self._change(b"forget"))
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        """`client.job(id)` does no I/O, but may be awaited like the client's other methods."""
+        yield from ()
+        return self

@@ -1,0 +1,114 @@
+"""The client for threads."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from coord.api.client import BaseClient
+from coord.api.hints import ForThreads
+from coord.api.sync.driver import Driver
+from coord.api.sync.hold import Request
+from coord.api.sync.job import Job
+from coord.api.sync.scope import Scope
+from coord.checks import Duration
+from coord.flows import jobs, request, settings, snapshot
+from coord.flows.jobinfo import JobInfo, Listing
+from coord.flows.request import DetachedHold
+from coord.flows.snapshot import Snapshot
+from coord.resources import Need
+from coord.session import closing
+from coord.tasks.call import Call, JobOptions
+
+if TYPE_CHECKING:
+    from coord.transport.link import Link
+
+
+class Client(BaseClient[Driver, Request], ForThreads):
+    """Locks, semaphores, rates and jobs, for threads.
+
+    >>> client = Client("redis://localhost:6379/0")
+    >>> with client.lock("invoice:42") as hold: ...
+    """
+
+    def _new_driver(self, link: Link) -> Driver:
+        return Driver(link)
+
+    def _request(
+        self, needs: Sequence[Need], wait: Duration | None, max_hold: Duration | None, reentrant: bool
+    ) -> Request:
+        return Request(self, needs, wait, max_hold, reentrant)
+
+    def ping(self) -> bool:
+        """Connects, and raises `Unavailable` if Redis cannot be used."""
+        return self._driver.run(snapshot.ping())
+
+    def close(self) -> None:
+        """Wakes waiters with `Closed` and gives back what is held, except in another thread's block."""
+        flow = closing.close(self._driver.session)
+        if self._driver.reentered():
+            next(flow)  # the rest happens once the interrupted call has gone on
+        else:
+            self._driver.run(flow)
+
+    def scope(self) -> Scope:
+        return Scope(self)
+
+    def extend(self, ticket: str | DetachedHold, ttl: Duration) -> None:
+        """Makes a detached hold end `ttl` from now. Raises `LeaseLost` if it has ended."""
+        self._driver.run(request.extend_detached(ticket, ttl))
+
+    def release(self, ticket: str | DetachedHold) -> bool:
+        """Releases a detached hold. True once Redis has done so, and false if it had ended."""
+        return self._driver.run(request.release_detached(ticket))
+
+    def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
+        """Returns once Redis has the job. An `id` that is scheduled, waiting or running returns that job."""
+        self._driver.call(op := jobs.enqueue_one(call, options))
+        return op.job(Job, self)
+
+    def enqueue_many[R](self, calls: Iterable[Call[R]], **options: Unpack[JobOptions]) -> list[Job[R]]:
+        """Checks all the calls, then enqueues them in order. The options apply to each."""
+        return self._driver.run(jobs.enqueue_many(Job, self, calls, options))
+
+    def job(self, job_id: str) -> Job[Any]:
+        """A handle on a job. It does no I/O."""
+        return Job(self, jobs.reference(job_id))
+
+    def jobs(self, status: str | None = None, queue: str | None = None, limit: int | None = None) -> list[Job[Any]]:
+        """Jobs in the order in which they will run, or newest first if they have ended."""
+        infos = self._driver.run(Listing(status, queue).up_to(limit))
+        return [Job(self, jobs.reference(info.id), listed=info) for info in infos]
+
+    def job_pages(self, status: str | None = None, queue: str | None = None) -> Iterator[list[JobInfo]]:
+        """The same, read a page at a time."""
+        listing = Listing(status, queue)
+        while page := self._driver.run(listing.next_page()):
+            yield page
+
+    def set_limit(self, semaphore: str, limit: int | None) -> None:
+        """Wins over what requests state, until it is set to None. 0 pauses the semaphore. It evicts nobody."""
+        self._driver.run(settings.set_limit(semaphore, limit))
+
+    def set_queue(
+        self,
+        queue: str,
+        *,
+        maximum: int | None = None,
+        servers: Iterable[str] | None = None,
+        paused: bool | None = None,
+    ) -> None:
+        """Changes what is passed. A `maximum` of 0 is no limit, and no `servers` is any."""
+        self._driver.run(settings.set_queue(queue, maximum, servers, paused))
+
+    def set_server(self, server: str, max_jobs: int | None) -> None:
+        """Wins over `--max-jobs`, until it is set to None. 0 drains the server."""
+        self._driver.run(settings.set_server(server, max_jobs))
+
+    def snapshot(self, *, resources: int = 1000, tickets: int = 100) -> Snapshot:
+        """Queues, servers, and up to `resources` resources with up to `tickets` holders and waiters each."""
+        return self._driver.run(snapshot.take(self._driver.session, resources, tickets))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

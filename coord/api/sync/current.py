@@ -1,0 +1,18 @@
+"""The job that is running, as a `def` sees it."""
+
+from coord.api.sync.client import Client
+from coord.api.sync.hold import Hold
+from coord.api.sync.scope import Scope
+from coord.flows import running
+from coord.flows.running import BaseCurrentJob
+
+
+class CurrentJob(BaseCurrentJob[Hold], Scope):
+    @property
+    def client(self) -> Client:
+        return self._client
+
+
+def current_job() -> CurrentJob:
+    """Raises `RuntimeError` outside a job."""
+    return running.current(CurrentJob, asynchronous=False)

@@ -1,0 +1,40 @@
+"""Handles on jobs, for threads."""
+
+from typing import TYPE_CHECKING
+
+from coord.checks import Duration
+from coord.flows.jobinfo import JobInfo, JobStatus
+from coord.flows.jobs import BaseJob
+
+if TYPE_CHECKING:
+    from coord.api.sync.client import Client
+
+
+class Job[R](BaseJob):
+    """Each method raises `JobNotFound` if the job is unknown or has expired."""
+
+    __slots__ = ()
+    _client: Client
+
+    def status(self) -> JobStatus:
+        return self._client._driver.run(self._status())
+
+    def info(self) -> JobInfo:
+        return self._client._driver.run(self._info())
+
+    def result(self, timeout: Duration | None = None) -> R:
+        """Waits for the job to end. Raises `JobFailed` with the worker's traceback, or `TimeoutError`."""
+        driver = self._client._driver
+        return driver.run(self._result(driver.session, timeout))  # type: ignore[no-any-return]
+
+    def cancel(self) -> bool:
+        """False if it had ended already. A running job keeps its slot and keys until its code stops."""
+        return self._client._driver.run(self._change(b"cancel"))
+
+    def retry(self) -> bool:
+        """Enqueues a failed or cancelled job again, with all its retries, or ends a backoff. False for any other."""
+        return self._client._driver.run(self._change(b"retry"))
+
+    def forget(self) -> bool:
+        """Removes an ended job before it expires. False if it has not ended."""
+        return self._client._driver.run(self._change(b"forget"))

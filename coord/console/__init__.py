@@ -1,0 +1,1 @@
+"""The console for whoever is on call."""

@@ -1,0 +1,106 @@
+"""A job that is running: what its code can see of it, and how it is told to stop."""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Protocol, cast
+
+from coord import resources
+from coord.checks import text
+from coord.errors import LeaseLost
+from coord.flows.hold import BaseHold
+from coord.flows.jobinfo import moment
+from coord.flows.scope import BaseScope
+from coord.resources import Need
+from coord.session import owner
+from coord.session.session import Session
+from coord.session.ticket import HELD, Ticket, call_safely
+
+
+class Site(Protocol):
+    """The process that runs jobs."""
+
+    server: str
+
+    @property
+    def session(self) -> Session: ...
+
+    def client(self, asynchronous: bool) -> Any: ...
+
+
+class Run:
+    """One delivery of a job, from the engine's row."""
+
+    stop: Exception | None = None  # what `check` raises, once the job should stop
+    interrupt: Callable[[], object] | None = None  # stops its code, where that can be done; from any thread
+    scopes: dict[bool, BaseCurrentJob[Any]] | None = None  # by whether they are for asyncio
+    started = 0.0
+    timer: Any = None  # for its timeout
+    ghost: bytes | None = None  # the ticket that stands for it once it is lost
+    over = False  # its code has stopped
+    meta: dict[str, Any]
+    ref: bytes
+    token: int
+
+    def __init__(self, site: Site, row: list[Any]) -> None:
+        self.site, self.row = site, row
+        self.ref, self.token, self.queue, self.task_name, self.spec, self.body, _, self.due, *rest = row
+        _, self.attempt, self.failures, self.deaths = rest
+
+    @cached_property
+    def ticket(self) -> Ticket:
+        ticket = Ticket(self.site.session, resources.unpack(self.spec), self.spec, 0, False)
+        ticket.id, ticket.state, ticket.token = self.ref, HELD, self.token
+        return ticket
+
+    def halt(self, why: Exception) -> None:
+        """The first reason stands, unless the job has been lost since."""
+        if self.stop is None or isinstance(why, LeaseLost):
+            self.stop = why
+        if isinstance(why, LeaseLost):
+            self.ticket.loss = str(why)
+            for callback in self.ticket.on_loss:
+                call_safely(callback)
+        if self.interrupt:
+            self.interrupt()
+
+    def check(self) -> None:
+        self.ticket.lost()  # reads the clock
+        if self.stop:
+            raise type(self.stop)(*self.stop.args)
+
+
+class BaseCurrentJob[H: BaseHold](BaseScope[H]):
+    """The job that is running, and its scope."""
+
+    def __init__(self, run: Run, client: Any) -> None:
+        super().__init__(client)
+        self._run = run
+        self.id = text(run.ref[1:])
+        self.task, self.queue, self.server = text(run.task_name), text(run.queue), run.site.server
+        self.attempt: int = run.attempt
+        self.token = run.token
+        self.meta = run.meta
+
+    @property
+    def scheduled_for(self) -> datetime:
+        return moment(self._run.due)
+
+    def check(self) -> None:
+        """Raises `LeaseLost`, `JobCancelled` or `TimeoutError` once the job should stop. It does no I/O."""
+        self._run.check()
+        super().check()
+
+    def _declared(self) -> Collection[Need]:
+        return self._run.ticket.needs
+
+
+def current[S: "BaseCurrentJob[Any]"](kind: type[S], asynchronous: bool) -> S:
+    run = owner.running_job.get()
+    if not isinstance(run, Run):
+        raise RuntimeError("there is no current job; to call a task directly in a test, use coord.testing.job_context")
+    if run.scopes is None:
+        run.scopes = {}
+    if asynchronous not in run.scopes:
+        run.scopes[asynchronous] = kind(run, run.site.client(asynchronous))
+    return cast(S, run.scopes[asynchronous])

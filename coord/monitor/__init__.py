@@ -1,1 +1,0 @@
-"""The state of a fleet for people and for Prometheus: explanations, metrics and the status page."""

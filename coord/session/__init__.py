@@ -1,0 +1,1 @@
+"""A client's state, with no I/O: its lease, its tickets and its queue of operations."""
