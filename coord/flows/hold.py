@@ -116,8 +116,6 @@ class BaseHold:
                         session.post(op)
                     else:
                         session.submit(op)
-                        if session.send_early:
-                            session.send_early(op)
                         session.holdings.end(ticket)
                         ops.append(op)
             self._released = True

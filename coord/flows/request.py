@@ -81,8 +81,6 @@ class BaseRequest[H: BaseHold]:
             hold._tickets = (ticket, *hold._tickets)
             session.holdings.tickets[ticket.id] = ticket
             session.submit(op)
-            if session.send_early:
-                session.send_early(op)
             hold._owner = owners.current()
             if ticket.in_block or self._reentrant:
                 hold._owner.add(ticket)
