@@ -1,7 +1,9 @@
 """A worker: an event loop that claims jobs for its free slots, runs them, and stops in stages."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 
 import coord.aio
@@ -20,7 +22,6 @@ from coord.worker.threads import Threads
 
 GRACE = 2.0  # for jobs to stop once they have been told to
 BURST_RECHECK = 0.1
-PIPELINED = 8  # with this many jobs to a claim, the next claim goes out before they start
 
 
 class Worker:
@@ -30,7 +31,9 @@ class Worker:
         self.slots = Slots(self.site, options, tasks)
         self.draining = False
         self._loop, self._driver = asyncio.get_running_loop(), self.client._driver
-        self._threads = Threads(self.slots.finish)
+        self._threads = Threads()
+        self._context = copy_context()
+        self._ended: list[tuple[Run, attempt.Verdict]] = []  # in threads, and not yet reported
         self._children = Children(options, self.slots.session, own_lifeline)
         self.slots.on_renewal = self._children.trust_until
         self._tasks: set[asyncio.Task[None]] = set()
@@ -50,21 +53,15 @@ class Worker:
 
     async def serve(self) -> None:
         """Returns once it has drained, or in a burst once nothing is due."""
-        slots, driver, unstarted = self.slots, self._driver, list[Run]()
+        slots, driver = self.slots, self._driver
         while True:
-            future = driver.begin(op := slots.exchange(claim=not self.draining))
-            self._start_all(unstarted)
-            unstarted = []
-            while future:
+            op = slots.exchange(claim=not self.draining)
+            while future := driver.begin(op):
                 await future
-                future = driver.begin(op)
             if op.error:
                 await self._pause_after(op.error)
                 with slots.session.mutex:
                     slots.reports[:0] = op.reports
-                continue
-            if len(op.claimed) >= PIPELINED and (slots.news.ready or slots.resume is not None):
-                unstarted = op.claimed
                 continue
             self._start_all(op.claimed)
             slots.news.until = NEVER
@@ -73,9 +70,9 @@ class Worker:
                     return
                 if self.options.burst:
                     slots.news.until = clock() + BURST_RECHECK
+            if op.claimed and self._tasks:
+                await asyncio.sleep(0)  # so that short jobs are reported together
             if slots.resume is None:
-                if op.claimed and self._tasks:
-                    await asyncio.sleep(0)  # so that short jobs are reported together
                 await driver.wait(slots.news)
 
     async def _pause_after(self, error: Exception) -> None:
@@ -85,25 +82,39 @@ class Worker:
         await asyncio.sleep(1)
 
     def _start_all(self, runs: list[Run]) -> None:
-        for run in runs:
-            self._start(run)
-        self._threads.start()
+        self._threads.submit(*filter(None, map(self._start, runs)))
 
-    def _start(self, run: Run) -> None:
+    def _start(self, run: Run) -> Callable[[], None] | None:
+        """Returns what a thread must do for the job, if anything."""
         task = self.slots.tasks[run.task_name]
         if self.draining:
             self.slots.finish(run, attempt.RETURNED)
         elif (run.deaths or task.template) and (verdict := self.slots.triage(task, run)):
             self.slots.finish(run, verdict)
         elif task.process or run.deaths:  # a job that kills its process is told from its neighbours this way
-            self._threads.add(self._children.run, task, run)
+            return partial(self._run_in_thread, self._children.run, task, run)
         else:
             if task.timeout:
                 run.timer = self._loop.call_later(task.timeout, self._time_out, task, run)
             if task.is_async:
                 self._tasks.add(self._loop.create_task(self._run_async(task, run)))
             else:
-                self._threads.add(self._run_timed if task.timeout else attempt.run_def, task, run)
+                return partial(self._run_in_thread, self._run_timed if task.timeout else attempt.run_def, task, run)
+        return None
+
+    def _run_in_thread(self, way: Callable[[AnyTask, Run], attempt.Verdict], task: AnyTask, run: Run) -> None:
+        verdict = self._context.copy().run(way, task, run)
+        with self.slots.session.mutex:
+            self._ended.append((run, verdict))
+            first = len(self._ended) == 1
+        if first:  # behind the jobs that have yet to start, so that short jobs are reported together
+            self._threads.submit(self._report_ended)
+
+    def _report_ended(self) -> None:
+        with self.slots.session.mutex:
+            ended, self._ended = self._ended, []
+            for run, verdict in ended:
+                self.slots.finish(run, verdict)
 
     async def _run_async(self, task: AnyTask, run: Run) -> None:
         own = asyncio.current_task()

@@ -1,73 +1,65 @@
-"""Threads for `def` tasks: as many as have ever been busy at once."""
+"""Threads for `def` tasks: about as many as have ever been busy at once."""
 
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from contextvars import copy_context
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
-from coord.flows.running import Run
-from coord.mailbox import Mailbox
-from coord.transport.gamble import Gamble
-from coord.worker.attempt import Verdict
-from coord.worker.loader import AnyTask
-
-Way = Callable[[AnyTask, Run], Verdict]
-LINGER = 300e-6
+from coord.worker.logs import log
 
 
 class Threads:
-    """Unlike `ThreadPoolExecutor`, it makes no futures, and does not keep the process from exiting."""
+    """Starts work in order, and lets none wait for other work to end.
 
-    def __init__(self, finish: Callable[[Run, Verdict], None]) -> None:
-        self._finish, self._context = finish, copy_context()
-        self._jobs: deque[tuple[Way, AnyTask, Run]] = deque()
-        self._calls: SimpleQueue[None] = SimpleQueue()  # each wakes an idle thread
-        self._idle: list[None] = []
-        self._emptied: Mailbox[None] = Mailbox()
-        self._waiting = Gamble()
+    Threads are woken one at a time: each wakes the next if it leaves work behind. So one thread gets through a row
+    of short jobs before the next is awake, and long jobs get a thread each. Unlike `ThreadPoolExecutor`, it does not
+    keep the process from exiting.
+    """
 
-    def add(self, way: Way, task: AnyTask, run: Run) -> None:
-        self._jobs.append((way, task, run))
+    def __init__(self) -> None:
+        self._mutex = threading.Lock()
+        self._work: deque[Callable[[], object]] = deque()
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._idle = 0
+        self._waking = False  # a thread is on its way
 
-    def start(self) -> None:
-        """Gives each job that was added a thread.
+    def submit(self, *work: Callable[[], object]) -> None:
+        """From any thread. The work must not raise."""
+        with self._mutex:
+            self._work.extend(work)
+            self._wake_one()
 
-        One thread first gets a moment to run them all. Waking more takes longer than short jobs do, and those
-        that end in time are reported together, without waking the loop.
-        """
-        if self._jobs and self._waiting.worth_it():
-            self._emptied = Mailbox()
-            self._wake(1)
-            with suppress(Empty):
-                self._emptied.get(LINGER)
-                self._waiting.settle(True)
-                return
-            self._waiting.settle(False)
-        self._wake(len(self._jobs))
-
-    def _wake(self, count: int) -> None:
-        for _ in range(count - self._calls.qsize()):
-            if self._idle:
-                self._idle.pop()
-                self._calls.put(None)
-            else:
+    def _wake_one(self) -> None:
+        if self._waking or not self._work:
+            return
+        if self._idle:
+            self._idle -= 1
+            self._wakeups.put(None)
+        else:
+            try:
                 threading.Thread(target=self._serve, name="coord-job", daemon=True).start()
+            except RuntimeError as error:
+                if threading.current_thread() is threading.main_thread():
+                    raise  # there may be no thread at all; the supervisor returns the jobs
+                log.error("jobs wait for a thread to be free: %s", error)
+                return
+        self._waking = True
 
     def _serve(self) -> None:
         while True:
-            emptied = self._emptied
-            while self._run_next():
-                pass
-            self._idle.append(None)
-            emptied.put(None)
-            self._calls.get()
+            work = self._take(just_woken=True)
+            while work:
+                work()
+                work = self._take(just_woken=False)
+            self._wakeups.get()
 
-    def _run_next(self) -> bool:
-        try:
-            way, task, run = self._jobs.popleft()
-        except IndexError:
-            return False
-        self._finish(run, self._context.copy().run(way, task, run))
-        return True
+    def _take(self, just_woken: bool) -> Callable[[], object] | None:
+        with self._mutex:
+            if just_woken:
+                self._waking = False
+            if not self._work:
+                self._idle += 1
+                return None
+            work = self._work.popleft()
+            self._wake_one()
+            return work
