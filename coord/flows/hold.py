@@ -72,6 +72,11 @@ class BaseHold:
                 return why
         return None
 
+    def _lose(self, why: str) -> None:
+        for ticket in self._tickets:
+            with ticket.session.mutex:
+                ticket.session.holdings.lose(ticket, why)
+
     def _watch(self, callback: Callable[[], object]) -> None:
         """`callback` runs once, under the mutex of the session that finds the loss."""
         with self._tickets[0].session.mutex:

@@ -13,11 +13,12 @@ from coord.flows.jobinfo import moment
 from coord.flows.scope import BaseScope
 from coord.resources import Need
 from coord.session import owner
+from coord.session.lease import NEVER, clock
 from coord.session.session import Session
 from coord.session.ticket import HELD, Ticket, call_safely
 
 
-class Site(Protocol):
+class Environment(Protocol):
     """The process that runs jobs."""
 
     server: str
@@ -35,6 +36,8 @@ class Run:
     interrupt: Callable[[], object] | None = None  # stops its code, where that can be done; from any thread
     scopes: dict[bool, BaseCurrentJob[Any]] | None = None  # by whether they are for asyncio
     started = 0.0
+    timeout = 0.0
+    deadline = NEVER  # when its timeout passes
     timer: Any = None  # for its timeout
     ghost: bytes | None = None  # the ticket that stands for it once it is lost
     over = False  # its code has stopped
@@ -42,7 +45,7 @@ class Run:
     ref: bytes
     token: int
 
-    def __init__(self, site: Site, row: list[Any]) -> None:
+    def __init__(self, site: Environment, row: list[Any]) -> None:
         self.site, self.row = site, row
         self.ref, self.token, self.queue, self.task_name, self.spec, self.body, _, self.due, *rest = row
         _, self.attempt, self.failures, self.deaths = rest
@@ -64,8 +67,17 @@ class Run:
         if self.interrupt:
             self.interrupt()
 
+    def limit(self, timeout: float) -> None:
+        self.timeout, self.deadline = timeout, clock() + timeout
+
+    def notice_timeout(self) -> None:
+        """Reads the clock, since no timer fires while a job blocks the event loop."""
+        if self.stop is None and clock() >= self.deadline:
+            self.stop = TimeoutError(f"the job passed its timeout of {self.timeout:g} s")
+
     def check(self) -> None:
         self.ticket.lost()  # reads the clock
+        self.notice_timeout()
         if self.stop:
             raise type(self.stop)(*self.stop.args)
 
