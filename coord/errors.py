@@ -35,6 +35,10 @@ class Unavailable(Error):
     job_ids: tuple[str, ...] = ()
 
 
+class EngineError(Unavailable):
+    """The engine failed half-way through a call, which may have had some of its effect."""
+
+
 class ConfigError(Error):
     """A setting is missing or wrong."""
 

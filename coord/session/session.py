@@ -54,6 +54,7 @@ class Session:
         self.lease: Lease | None = None  # set while calls may be sent
         self.latest = Lease(self.id, 0, term)  # the last one that was open
         self.trusted_until = NEVER
+        self.pause_ends = 0.0  # the local time by which the latest pause of grants is over
         self.troubles: dict[str, tuple[float, str]] = {}  # by thread: since when, and why
         self.review_due = NEVER
         self.probe_heard = 0

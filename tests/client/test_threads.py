@@ -26,11 +26,13 @@ def interrupt_at(step):
     """A profiler that raises where Python handles signals: as a function starts, and after a C call."""
     steps = itertools.count()
 
-    def profile(frame, event, _):
+    def profile(frame, event, function):
         if event not in ("call", "c_return") or not frame.f_code.co_filename.startswith(PACKAGE):
             return
         if event == "call" and frame.f_code.co_name in ("__exit__", "__del__"):
             return  # no Python code can guard its own first instruction
+        if event == "c_return" and function.__name__ == "__enter__":
+            return  # Python handles no signal between this and the protection of the block, as the next test shows
         if next(steps) == step:
             raise KeyboardInterrupt
 
@@ -67,6 +69,34 @@ def test_ctrl_c_at_any_point_leaves_nothing_held(space, contended):
         if not interrupted:
             break
     assert step > 30
+
+
+def test_real_signals_at_random_points_leave_nothing_held(space):
+    source = """
+        import random, signal
+
+        def interrupt(_, frame):
+            if frame.f_code.co_name in ("__exit__", "__del__"):
+                signal.setitimer(signal.ITIMER_REAL, 1e-5)
+            else:
+                raise KeyboardInterrupt
+
+        signal.signal(signal.SIGALRM, interrupt)
+        client.ping()
+        for delay in random.Random(1).sample(range(1, 1000), 500):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay / 1e6)
+                for _ in range(1000):
+                    with client.lock("k"):
+                        pass
+            except KeyboardInterrupt:
+                client.ping()
+        print("survived")
+        input()
+    """
+    space.python(source, COORD_LEASE=3600).said("survived")
+    assert not space.client().lock("k").locked()
+    space.keep("everything")  # its lease lasts an hour
 
 
 def test_a_dropped_hold_warns_and_stays_held(space):
