@@ -3,11 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from coord.api.sync.client import Client
-from coord.api.sync.current import CurrentJob, current_job
-from coord.api.sync.hold import Hold, Request
-from coord.api.sync.job import Job
-from coord.api.sync.scope import Scope
 from coord.errors import (
     Busy,
     Closed,
@@ -20,13 +15,18 @@ from coord.errors import (
     LeaseLost,
     Unavailable,
 )
-from coord.flows.jobinfo import JobInfo, JobStatus
-from coord.flows.request import DetachedHold
-from coord.flows.snapshot import Snapshot
-from coord.resources import Lock, Rate, Semaphore
-from coord.tasks.call import Call
-from coord.tasks.hooks import around_job, on_worker_start
-from coord.tasks.task import Postpone, Task, task
+lazy from coord.api.sync.client import Client
+lazy from coord.api.sync.current import CurrentJob, current_job
+lazy from coord.api.sync.hold import Hold, Request
+lazy from coord.api.sync.job import Job
+lazy from coord.api.sync.scope import Scope
+lazy from coord.flows.jobinfo import JobInfo, JobStatus
+lazy from coord.flows.request import DetachedHold
+lazy from coord.flows.snapshot import Snapshot
+lazy from coord.resources import Lock, Rate, Semaphore
+lazy from coord.tasks.call import Call
+lazy from coord.tasks.hooks import around_job, on_worker_start
+lazy from coord.tasks.task import Postpone, Task, task
 
 if TYPE_CHECKING:
     from coord import aio as aio

@@ -1,5 +1,7 @@
 """The stated limits, and the checks that refuse bad arguments before any I/O."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 type Duration = float | timedelta
@@ -50,6 +52,15 @@ def count(value: int, what: str, least: int, most: int = MAX_COUNT) -> int:
     if not least <= value <= most:
         raise ValueError(f"{what} must be from {least:,} to {most:,}, not {value:,}")
     return value
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Goes around the imports of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"{error}; to get it, run: pip install 'coord[{name}]'", name=error.name) from None
 
 
 def micros(duration: float) -> int:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 from uuid import UUID
-from zoneinfo import ZoneInfo
+lazy from zoneinfo import ZoneInfo
 
 import msgpack
 
@@ -38,6 +38,7 @@ _TYPES: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (int, hex, lambda digits: int(digits, 16)),  # beyond 64 bits
 ]
 _CODES = {entry[0]: code for code, entry in enumerate(_TYPES)}
+CARRIED = frozenset({type(None), bool, float, str, bytes, list, dict, *_CODES})
 _packers: list[list[msgpack.Packer]] = [[] for _ in range(MAX_NESTING + 1)]
 
 
@@ -99,7 +100,7 @@ def encode(value: object, what: str) -> bytes:
     except TypeError as error:
         raise TypeError(
             f"{what}: {error}; use None, bool, int, float, str, bytes, list, tuple, set, dict, "
-            "datetime, date, timedelta, Decimal or UUID"
+            "datetime, date, timedelta, Decimal or UUID, or name its type in the task's annotations"
         ) from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{what} cannot be sent: {error}") from None

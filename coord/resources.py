@@ -2,13 +2,12 @@
 
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from inspect import signature
-from string import Formatter
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 from coord import checks
 from coord.checks import Duration
+lazy from coord.templates import Pattern
 
 EXCLUSIVE = 2**31  # a lock's limit, and a writer's weight
 KINDS = {b"l": "lock", b"s": "semaphore", b"r": "rate"}
@@ -153,28 +152,17 @@ class Template:
     """Resources whose names, such as "invoice:{id}", are filled from a function's arguments."""
 
     def __init__(self, resources: Sequence[Resource], function: Callable[..., Any]) -> None:
-        ordered(needs_of(resources))
-        self._resources = resources
-        self._signature = signature(function)
-        self._function = getattr(function, "__qualname__", repr(function))
-        for resource in resources:
-            for _, field, _, _ in Formatter().parse(resource.name):
-                if field is not None and field.replace("[", ".").partition(".")[0] not in self._signature.parameters:
-                    raise ValueError(
-                        f"{resource.name!r} uses {{{field}}}, which is not a parameter of {self._function}; "
-                        "write {{ and }} for plain braces"
-                    )
+        needs = needs_of(resources)
+        ordered(needs)
+        self._needs = [
+            (need, Pattern(resource.name, function), f"the name made from {resource.name!r}")
+            for need, resource in zip(needs, resources, strict=True)
+        ]
 
     def fill(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Need]:
-        bound = self._signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        needs = []
-        for resource in self._resources:
-            try:
-                name = resource.name.format_map(bound.arguments)
-            except (LookupError, AttributeError) as error:
-                raise ValueError(
-                    f"{resource.name!r} cannot be filled from the arguments of {self._function}: {error!r}"
-                ) from None
-            needs.append(replace(resource, name=name).need())
-        return ordered(needs)
+        return ordered(
+            [
+                Need(stage, limit, name[:1] + checks.name(pattern.fill(args, kwargs), what), weight, period)
+                for (stage, limit, name, weight, period), pattern, what in self._needs
+            ]
+        )

@@ -47,10 +47,10 @@ def _time(text: str) -> datetime:
 def command(client: coord.Client, task: str, wait: float | None, as_json: bool, **call: Any) -> None:
     """Enqueue a job by its task's name, and print its id.
 
-    TASK is not imported: a worker checks the arguments and takes the task's locks.
+    TASK is not imported: a worker converts the arguments as they are annotated, and takes the task's locks.
     """
     try:
-        job = client.enqueue(coord.Call(task, **call))
+        job = client.enqueue(coord.Call(task, **call)._noting(json=True))
     except TypeError as error:
         raise Failure(error, Exit.USAGE) from None
     except coord.Unavailable as error:

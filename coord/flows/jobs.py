@@ -1,9 +1,9 @@
 """Enqueueing jobs, and what can be asked about one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from coord import checks, codec
+from coord import checks, codec, tracing
 from coord.checks import MAX_PRIORITY, Duration, text
 from coord.errors import JobFailed, JobNotFound, Unavailable
 from coord.flows.jobinfo import DONE, STATUSES, JobInfo, JobStatus
@@ -21,9 +21,13 @@ def reference(job_id: str) -> bytes:
     return b"j" + checks.name(job_id, "a job's id")
 
 
-def row_of(call: Call[Any], options: JobOptions) -> tuple[Any, ...]:
+def _with_options(call: Call[Any], options: JobOptions) -> Call[Any]:
     if not isinstance(call, Call):
         raise TypeError(f"expected task.call(...) or a coord.Call, not {type(call).__name__}")
+    return call.options(**options) if options else call
+
+
+def row_of(call: Call[Any], options: JobOptions | None = None) -> tuple[Any, ...]:
     if options:
         call = call.options(**options)
     own, rank = call._id, MAX_PRIORITY - call._priority
@@ -40,6 +44,8 @@ def _cost(row: tuple[Any, ...]) -> int:
 
 class Enqueue(Op):
     durable = grows = True
+    load: Callable[[Any], Any] | None = None
+    span: tracing.Send | None = None
 
     def __init__(self, rows: Sequence[tuple[Any, ...]], cost: int) -> None:
         self.args, self.cost, self.rows = (b"job", b"enqueue", *rows), cost, rows
@@ -56,14 +62,21 @@ class Enqueue(Op):
         return error
 
     def job[J: BaseJob](self, kind: type[J], client: Any) -> J:
-        if not self.reply:
-            raise self.failure(self.rows)
-        return kind(client, self.rows[0][0], self.reply[0])
+        error = None if self.reply else self.failure(self.rows)
+        if self.span:
+            self.span.end(error, text(self.rows[0][0][1:]))
+        if error:
+            raise error
+        return kind(client, self.rows[0][0], self.reply[0], None, self.load)
 
 
 def enqueue_one(call: Call[Any], options: JobOptions) -> Enqueue:
-    row = row_of(call, options)
-    return Enqueue((row,), _cost(row))
+    call = _with_options(call, options)
+    span = tracing.Send([call]) if tracing.on() else None
+    row = row_of(span.calls[0] if span else call)
+    op = Enqueue((row,), _cost(row))
+    op.load, op.span = call._load, span
+    return op
 
 
 def enqueue_many[J: BaseJob](
@@ -74,25 +87,40 @@ def enqueue_many[J: BaseJob](
         raise TypeError("enqueue_many takes several calls; for one, use enqueue")
     if options.get("id") is not None:
         raise TypeError("an id belongs to one job: give each call its own with call.options(id=...)")
-    rows, created, cost = [row_of(call, options) for call in calls], list[bool](), 0
+    calls = [_with_options(call, options) for call in calls]
+    span = tracing.Send(calls) if calls and tracing.on() else None
+    rows, created, cost = list(map(row_of, span.calls if span else calls)), list[bool](), 0
     for end, row in enumerate(rows, 1):
         cost += _cost(row)
         if cost >= BATCH or end == len(rows):
             op, cost = Enqueue(rows[len(created) : end], cost), 0
             yield op
             if not op.reply:
-                raise op.failure(rows)
+                error = op.failure(rows)
+                if span:
+                    span.end(error)
+                raise error
             created += op.reply
-    return [kind(client, row[0], new) for row, new in zip(rows, created, strict=True)]
+    if span:
+        span.end()
+    return [kind(client, row[0], new, None, call._load) for call, row, new in zip(calls, rows, created, strict=True)]
 
 
 class BaseJob:
     """A handle on a job. `created` is false if the job existed already. `listed` is set by `client.jobs`."""
 
-    __slots__ = ("_client", "_ref", "created", "listed")
+    __slots__ = ("_client", "_load", "_ref", "created", "listed")
 
-    def __init__(self, client: Any, ref: bytes, created: bool = False, listed: JobInfo | None = None) -> None:
+    def __init__(
+        self,
+        client: Any,
+        ref: bytes,
+        created: bool = False,
+        listed: JobInfo | None = None,
+        load: Callable[[Any], Any] | None = None,
+    ) -> None:
         self._client, self._ref, self.created, self.listed = client, ref, created, listed
+        self._load = load
 
     @property
     def id(self) -> str:
@@ -141,7 +169,8 @@ class BaseJob:
 
     def _unwrap(self, status: JobStatus, outcome: bytes) -> Any:
         if status is JobStatus.DONE:
-            return codec.decode(outcome) if outcome else None
+            value = codec.decode(outcome) if outcome else None
+            return self._load(value) if self._load else value
         if status is JobStatus.CANCELLED:
             raise JobFailed(f"job {self.id!r} was cancelled")
         error, traceback = codec.decode(outcome)

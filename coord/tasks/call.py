@@ -1,11 +1,14 @@
 """A call: a task's name with arguments, ready to be enqueued."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 from coord import checks, codec
 from coord.checks import Duration
+
+NOTES = b"coord"  # the key in the stored meta for what coord itself tells the worker; users' keys are str
 
 
 class JobOptions(TypedDict, total=False):
@@ -32,10 +35,28 @@ def encode_arguments(task: str, names: Sequence[str], args: Sequence[Any], kwarg
         raise
 
 
+class Body(NamedTuple):
+    """`notes` has the caller's `trace`, and `json` if the arguments were written in JSON."""
+
+    args: list[Any]
+    kwargs: dict[str, Any]
+    meta: dict[str, Any]
+    notes: dict[str, Any]
+
+    def encode(self) -> bytes:
+        meta = self.meta | {NOTES: self.notes} if self.notes else self.meta
+        return codec.encode([self.args, self.kwargs, meta], "meta, with the arguments,")
+
+
+def decode_body(body: bytes) -> Body:
+    args, kwargs, *rest = codec.decode(body)
+    meta = rest[0] if rest else {}
+    return Body(args, kwargs, meta, meta.pop(NOTES, {}))
+
+
 def decode_arguments(body: bytes) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:
-    """The args, kwargs and meta of a job."""
-    args, kwargs, *meta = codec.decode(body)
-    return args, kwargs, meta[0] if meta else {}
+    """The args, kwargs and meta of a job, as they are stored."""
+    return decode_body(body)[:3]
 
 
 class Call[R]:
@@ -44,7 +65,7 @@ class Call[R]:
     >>> Call("reports.build_report", args=[42], queue="reports")
     """
 
-    __slots__ = ("_at", "_body", "_delay", "_id", "_name", "_priority", "_queue", "_spec")
+    __slots__ = ("_at", "_body", "_delay", "_id", "_load", "_name", "_own_queue", "_priority", "_queue", "_spec")
 
     def __init__(
         self: Call[Any],
@@ -61,8 +82,12 @@ class Call[R]:
         self._fill(checks.name(task, "a task's name"), b"default", b"", encode_arguments(task, (), args, kwargs))
         self._apply(options)
 
-    def _fill(self, name: bytes, queue: bytes, spec: bytes, body: bytes) -> None:
+    def _fill(
+        self, name: bytes, queue: bytes, spec: bytes, body: bytes, load: Callable[[Any], Any] | None = None
+    ) -> None:
         self._name, self._queue, self._spec, self._body = name, queue, spec, body
+        self._load = load  # converts the result to its annotation
+        self._own_queue = False  # whether the caller named the queue, which then wins over the task's
         self._id: bytes | None = None
         self._priority = self._at = self._delay = 0
 
@@ -85,20 +110,29 @@ class Call[R]:
         if (job_id := options.get("id")) is not None:
             self._id = checks.name(job_id, "a job's id")
         if (queue := options.get("queue")) is not None:
-            self._queue = checks.name(queue, "a queue's name")
+            self._queue, self._own_queue = checks.name(queue, "a queue's name"), True
+            if "{" in queue and re.search(r"\{[^\W\d][^{}]*\}", queue):
+                raise ValueError(f"queue={queue!r} is not filled in here; declare the template on the task")
         if (priority := options.get("priority")) is not None:
             self._priority = checks.count(priority, "priority", -checks.MAX_PRIORITY, checks.MAX_PRIORITY)
         if meta is not None:
             if not isinstance(meta, Mapping):
                 raise TypeError(f"meta must be a mapping, not {type(meta).__name__}")
-            self._body = codec.encode([*decode_arguments(self._body)[:2], dict(meta)], "meta, with the arguments,")
+            self._body = decode_body(self._body)._replace(meta=dict(meta)).encode()
 
     def options(self, **options: Unpack[JobOptions]) -> Self:
         """A copy of this call with its own id, queue, time, priority or meta."""
         other = object.__new__(type(self))
-        other._fill(self._name, self._queue, self._spec, self._body)
+        other._fill(self._name, self._queue, self._spec, self._body, self._load)
         other._id, other._priority, other._at, other._delay = self._id, self._priority, self._at, self._delay
+        other._own_queue = self._own_queue
         other._apply(options)
+        return other
+
+    def _noting(self, **notes: Any) -> Self:
+        other, body = self.options(), decode_body(self._body)
+        body.notes.update(notes)
+        other._body = body.encode()
         return other
 
     def __repr__(self) -> str:

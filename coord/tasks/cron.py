@@ -1,5 +1,6 @@
 """When a cron schedule ticks."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -17,6 +18,8 @@ _ALIASES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+# Sunday is both 0 and 7, and at the end of a range of days only 7 makes sense.
+_TO_SUNDAY = re.compile(r"\b(?!sun|0)(\w+)-(?:sun|0)\b(?=\S*\s*$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,15 @@ class Cron:
         try:
             next(self._ticks(datetime.now(UTC), reverse=False))
         except (CronSimError, StopIteration) as error:
-            raise ValueError(f"cron={self.expression!r} is no schedule: {str(error) or 'it never ticks'}") from None
+            why = str(error) or "it never ticks"
+            if "-" in self.expression:
+                why += "; a range goes upwards, so write FRI-MON as FRI-SUN,MON and 22-2 as 22-23,0-2"
+            raise ValueError(f"cron={self.expression!r} is no schedule: {why}") from None
         except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"tz={self.zone!r} is not a time zone, such as 'Europe/Paris'") from None
 
     def _ticks(self, start: datetime, reverse: bool) -> CronSim:
-        expression = _ALIASES.get(self.expression.strip().lower(), self.expression)
+        expression = _ALIASES.get(self.expression.strip().lower()) or _TO_SUNDAY.sub(r"\1-7", self.expression)
         return CronSim(expression, start.astimezone(ZoneInfo(self.zone)), reverse)
 
     def _step(self, start: int, reverse: bool) -> int:

@@ -2,23 +2,25 @@
 
 import functools
 import inspect
-import random
-import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, overload
+lazy import random
 
-from coord import checks, resources
+from coord import checks, codec, resources, templates
 from coord.checks import Duration
 from coord.resources import Lock, Resource, Template
-from coord.tasks.call import Call, encode_arguments
-from coord.tasks.cron import Cron
+from coord.tasks.annotations import Annotations
+from coord.tasks.call import Call, decode_body, encode_arguments
+from coord.tasks.names import Registry, default_names
+from coord.templates import Pattern
+lazy from coord.tasks.cron import Cron
 
-registry: dict[str, Task[..., Any, Any]] = {}
+registry: Registry[Task[..., Any, Any]] = Registry()
 
 
 class TaskOptions(TypedDict, total=False):
     name: str
+    aliases: Sequence[str]
     queue: str
     lock: str | Sequence[str]
     needs: Sequence[Resource]
@@ -48,17 +50,6 @@ def exponential_backoff(failures: int) -> float:
     return min(2.0 ** min(failures - 1, 10), 600.0) * random.uniform(0.5, 1.0)
 
 
-def _names(function: Callable[..., Any]) -> tuple[str, str | None]:
-    """A task's name, and the one that it has when its file is run as a script."""
-    module = sys.modules.get(function.__module__)
-    file = getattr(module, "__file__", None)
-    in_script = f"{Path(file).name}:{function.__name__}" if file else None
-    if function.__module__ not in ("__main__", "__mp_main__"):
-        return f"{function.__module__}.{function.__name__}", in_script
-    spec = getattr(module, "__spec__", None)
-    return f"{spec.name}.{function.__name__}" if spec else in_script or f"__main__.{function.__name__}", None
-
-
 class Task[**P, Returned, R]:
     """A function that workers can run. Calling it directly bypasses the queue and every limit."""
 
@@ -70,10 +61,20 @@ class Task[**P, Returned, R]:
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.is_async = inspect.iscoroutinefunction(function)
-        self.name, self.script_name = (options["name"], None) if "name" in options else _names(function)
+        self.name, self.script_name = (options["name"], None) if "name" in options else default_names(function)
         self.queue = options.get("queue", "default")
-        self._stored = checks.name(self.name, "a task's name"), checks.name(self.queue, "a queue's name")
-        self._signature = inspect.signature(function)
+        self.aliases = options.get("aliases", ())
+        if not isinstance(self.aliases, Sequence) or isinstance(self.aliases, str):
+            raise TypeError(f"aliases must be a list, such as ['shop.old_name'], not {self.aliases!r}")
+        for alias in self.aliases:
+            checks.name(alias, "an alias")
+        checks.name(self.queue, "a queue's name")
+        self._queue = Pattern(self.queue, function)
+        self._stored = (
+            checks.name(self.name, "a task's name"),
+            (self._queue.constant or "").encode(errors="surrogatepass"),
+        )
+        self._signature = templates.signature(function)
         self._parameters = [p.name for p in self._signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._shapes: set[object] = set()
 
@@ -103,31 +104,85 @@ class Task[**P, Returned, R]:
         self.cron = None if expression is None else Cron(expression, options.get("tz", "UTC"))
         if self.cron:
             self._check_arguments((), {})
+            self._stored = self._stored[0], self._declared((), {})[0]
+
+    @functools.cached_property
+    def _annotations(self) -> Annotations:
+        return Annotations(self.function, self.name)
+
+    @functools.cached_property
+    def _json_annotations(self) -> Annotations:
+        return Annotations(self.function, self.name, from_json=True)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Returned:
         return self.function(*args, **kwargs)
 
     def call(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
         """Describes a call for `client.enqueue`. Raises `TypeError` if the arguments do not fit or cannot be sent."""
-        shape = (len(args), *kwargs) if kwargs else len(args)
-        if shape not in self._shapes:
-            self._check_arguments(args, kwargs)
-            if len(self._shapes) < 256:
-                self._shapes.add(shape)
+        self._check_arguments(args, kwargs)
+        annotations = self._annotations
+        values: tuple[Sequence[Any], Mapping[str, Any]] = args, kwargs
+        if annotations.converts:
+            values = annotations.load(args, kwargs)
+            body = encode_arguments(self.name, self._parameters, *annotations.dump(*values))
+        else:
+            body = encode_arguments(self.name, self._parameters, args, kwargs)
         call: Call[R] = object.__new__(Call)
-        name, queue = self._stored
-        body = encode_arguments(self.name, self._parameters, args, kwargs)
-        call._fill(name, queue, self.spec(args, kwargs) if self.template else b"", body)
+        (name, queue), spec, result = self._stored, b"", annotations.result
+        if self.template or not queue:
+            queue, spec = self._declared(*values)
+        call._fill(name, queue, spec, body, result.load if result else None)
         return call
 
     def _check_arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        try:
-            self._signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.name}: {error}") from None
+        shape = (len(args), *kwargs) if kwargs else len(args)
+        if shape not in self._shapes:
+            try:
+                self._signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{self.name}: {error}") from None
+            if len(self._shapes) < 256:
+                self._shapes.add(shape)
+
+    def _declared(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[bytes, bytes]:
+        queue = self._stored[1] or checks.name(self._queue.fill(args, kwargs), "a queue's name")
+        return queue, resources.pack(self.template.fill(args, kwargs)) if self.template else b""
+
+    def declared(self, body: bytes) -> tuple[bytes, bytes]:
+        """The queue and the packed needs that this code declares for a job. Raises `TypeError` or `ValueError`."""
+        if self._stored[1] and not self.template:
+            return self._stored[1], b""
+        return self._declared(*self.arguments(body)[:2])
 
     def spec(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bytes:
-        return resources.pack(self.template.fill(args, kwargs)) if self.template else b""
+        return self._declared(*self._annotations.load(args, kwargs))[1]
+
+    def arguments(self, body: bytes) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:
+        """A job's args, kwargs and meta, for the function. Raises `ValueError` if they are of no use to it."""
+        try:
+            args, kwargs, meta, notes = decode_body(body)
+        except Exception as error:
+            raise ValueError(f"the job's arguments cannot be decoded: {error!r}") from None
+        try:
+            self._check_arguments(args, kwargs)
+            annotations = self._json_annotations if "json" in notes else self._annotations
+            if annotations.converts:
+                args, kwargs = annotations.load(args, kwargs)
+        except Exception as error:  # a model's own validators may raise anything
+            raise ValueError(f"the job's arguments do not fit its task: {error}") from None
+        return args, kwargs, meta
+
+    def encode_result(self, value: object) -> bytes:
+        """Raises `TypeError` or `ValueError` if it does not fit its annotation, or cannot be sent."""
+        if converter := self._annotations.result:
+            value = converter.dump(converter.load(value))
+        return b"" if value is None else codec.encode(value, "the result")
+
+    def will_retry(self, error: BaseException, failures: int) -> bool:
+        """Whether a job that had failed that often before runs again. A group counts if all its leaves do."""
+        if isinstance(error, BaseExceptionGroup) and not isinstance(error, self.retry_on):
+            return all(self.will_retry(inner, failures) for inner in error.exceptions)
+        return failures < self.retries and isinstance(error, self.retry_on)
 
     def backoff(self, failures: int) -> float:
         return checks.seconds(self._backoff(failures), "backoff") if callable(self._backoff) else self._backoff
@@ -171,18 +226,15 @@ def task(function: Callable[..., Any] | None = None, /, **options: Unpack[TaskOp
     if function is None:
         return functools.partial(task, **options)
     new: Task[..., Any, Any] = Task(function, options)
-    old = registry.get(new.name)
-    if old and old.function.__module__ != function.__module__ and "__main__" not in old.function.__module__:
-        raise ValueError(f"{old.function.__module__} and {function.__module__} both define a task {new.name!r}")
-    registry[new.name] = new
+    registry.add(new, [new.name, *new.aliases], function)
     return new
 
 
 def known_tasks() -> dict[bytes, Task[..., Any, Any]]:
     """Every task by each name that a job may give it. A script name that two tasks share is neither's."""
     in_scripts: dict[str, list[Task[..., Any, Any]]] = {}
-    for entry in registry.values():
+    for entry in set(registry.tasks.values()):
         if entry.script_name:
             in_scripts.setdefault(entry.script_name, []).append(entry)
-    named = {name: tasks[0] for name, tasks in in_scripts.items() if len(tasks) == 1} | registry
+    named = {name: tasks[0] for name, tasks in in_scripts.items() if len(tasks) == 1} | registry.tasks
     return {checks.name(name, "a task's name"): entry for name, entry in named.items()}

@@ -34,3 +34,17 @@ def test_daylight_saving_in_paris(expression, start, ticks):
 )
 def test_an_alias(alias, tick):
     assert Cron(alias, "UTC").after(at("2027-01-06 10:30")) == at(f"2027-{tick}")
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [("SAT-SUN", "Sat Sun Sat"), ("fri-0", "Fri Sat Sun"), ("SUN-SUN", "Sun Sun Sun"), ("THU,SAT-SUN", "Thu Sat Sun")],
+)
+def test_a_range_of_days_may_end_on_sunday(days, expected):
+    cron, time = Cron(f"0 9 * * {days}", "UTC"), at("2027-01-06 10:30")
+    assert [f"{moment(time := cron.after(time)):%a}" for _ in range(3)] == expected.split()
+
+
+def test_a_range_that_passes_sunday_is_refused_with_a_spelling_that_works():
+    with pytest.raises(ValueError, match="FRI-SUN,MON"):
+        Cron("0 9 * * FRI-MON", "UTC")

@@ -1,0 +1,132 @@
+"""Names such as "invoice:{id}", filled from a function's arguments. Equal values give one name in every process."""
+
+import dataclasses
+import inspect
+from annotationlib import Format
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
+from enum import Enum
+from string import Formatter
+from typing import Any
+lazy from decimal import Decimal
+
+_FORMATTER = Formatter()
+_WRITTEN_ONE_WAY = (str, int, bool, bytes, date, timedelta, type(None))
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Annotations are left unevaluated: they may name what is defined later, or only for type checkers."""
+    return inspect.signature(function, annotation_format=Format.STRING)
+
+
+class _Written(str):
+    __repr__ = str.__str__
+
+
+def _number(value: float | Decimal) -> object:
+    if not Decimal(value).is_finite() or abs(Decimal(value).adjusted()) > 1000:
+        return value
+    if value == int(value):
+        return int(value)
+    return value if isinstance(value, float) else Decimal(f"{value:f}".rstrip("0"))
+
+
+def _canonical(value: Any) -> object:
+    """A stand-in whose `str` and `repr` depend on neither the process nor the way in which the value was made."""
+    kind: Any = type(value)
+    if kind in _WRITTEN_ONE_WAY:
+        return value
+    if isinstance(value, Enum):
+        return _canonical(value.value) if isinstance(value, str | int) else value
+    if isinstance(value, float | Decimal):
+        return _number(value)
+    if isinstance(value, datetime):
+        return value if value.utcoffset() is None else value.astimezone(UTC)
+    if isinstance(value, bytearray):
+        return bytes(value)
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_canonical, value))
+    if isinstance(value, Mapping):
+        pairs = sorted(f"{_canonical(key)!r}: {_canonical(item)!r}" for key, item in value.items())
+        return _Written(f"{{{', '.join(pairs)}}}")
+    if isinstance(value, set | frozenset):
+        return _Written(f"{{{', '.join(sorted(repr(_canonical(item)) for item in value))}}}" if value else "set()")
+    has_text = kind.__str__ is not object.__str__
+    names = list(getattr(kind, "__pydantic_fields__", ()))
+    if dataclasses.is_dataclass(kind) and not has_text:
+        names = [field.name for field in dataclasses.fields(kind) if field.compare and field.repr]
+    if names:
+        fields = ", ".join(f"{name}={_canonical(getattr(value, name))!r}" for name in names)
+        return _Written(f"{kind.__qualname__}({fields})")
+    if not (has_text or isinstance(value, int)) or " at 0x" in str(value):
+        raise TypeError(f"a value of type {kind.__qualname__} is not written the same way in every process")
+    return _Written(value) if " at 0x" in repr(value) else value
+
+
+def _finder(parameters: Mapping[str, inspect.Parameter], name: str) -> Callable[[Sequence[Any], Any], Any]:
+    """Reads one argument of a call, at a fraction of the cost of `Signature.bind`."""
+    kind, default, position = parameters[name].kind, parameters[name].default, list(parameters).index(name)
+    if kind is inspect.Parameter.VAR_POSITIONAL:
+        return lambda args, kwargs: tuple(args[position:])
+    if kind is inspect.Parameter.VAR_KEYWORD:
+        named = {p.name for p in parameters.values() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+        return lambda args, kwargs: {key: value for key, value in kwargs.items() if key not in named}
+    by_position, by_name = kind is not inspect.Parameter.KEYWORD_ONLY, kind is not inspect.Parameter.POSITIONAL_ONLY
+
+    def find(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if by_position and position < len(args):
+            return args[position]
+        if by_name and name in kwargs:
+            return kwargs[name]
+        if default is inspect.Parameter.empty:
+            raise TypeError(f"the argument {name!r} is missing")
+        return default
+
+    return find
+
+
+class Pattern:
+    """A format string over a function's parameters. `constant` is its text if it uses none of them."""
+
+    def __init__(self, text: str, function: Callable[..., Any]) -> None:
+        self._text, self._function = text, getattr(function, "__qualname__", repr(function))
+        self._fields: list[tuple[Any, ...]] = []
+        self._end = ""
+        for literal, field, spec, conversion in _FORMATTER.parse(text):
+            self._end += literal
+            if field is None:
+                continue
+            name, parameters = field.replace("[", ".").partition(".")[0], signature(function).parameters
+            if name not in parameters:
+                raise ValueError(
+                    f"{text!r} uses {{{field}}}, which is not a parameter of {self._function}; "
+                    "write {{ and }} for plain braces"
+                )
+            layout = Pattern(spec, function) if spec else None
+            self._fields.append((self._end, field, name, _finder(parameters, name), conversion, layout))
+            self._end = ""
+        self.constant = None if self._fields else self._end
+
+    def fill(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+        text = ""
+        for literal, field, name, find, conversion, layout in self._fields:
+            try:
+                value = find(args, kwargs)
+                if field != name:
+                    value = _FORMATTER.get_field(field, (), {name: value})[0]
+                # A layout, as in {when:%H} or {price:.2f}, already says how a number or a time is written.
+                if type(value) not in _WRITTEN_ONE_WAY and (conversion or not layout or isinstance(value, Enum)):
+                    value = _canonical(value)
+                if conversion:
+                    value = _FORMATTER.convert_field(value, conversion)
+                text += literal + format(value, layout.fill(args, kwargs) if layout else "")
+            except TypeError as error:
+                raise TypeError(
+                    f"{{{field}}} in {self._text!r} of {self._function}: {error}; "
+                    f"use a value or a field, as in {{{name}.id}}, that is a str, an int or a UUID"
+                ) from None
+            except (LookupError, AttributeError) as error:
+                raise ValueError(
+                    f"{self._text!r} cannot be filled from the arguments of {self._function}: {error!r}"
+                ) from None
+        return text + self._end
