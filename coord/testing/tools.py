@@ -58,9 +58,7 @@ def run_jobs(client: BaseClient[Any, Any], *, server: str = "test", most: int = 
 
 def lose(hold: BaseHold) -> None:
     """Makes a hold lost, as if its lease had run out."""
-    for ticket in hold._tickets:
-        with ticket.session.mutex:
-            ticket.session.holdings.lose(ticket, "a test made it lost")
+    hold._lose("a test made it lost")
 
 
 @contextmanager
