@@ -9,21 +9,22 @@ from typing import Any
 from coord import checks
 from coord.checks import Duration
 from coord.errors import LeaseLost
+from coord.flows import stopping
 from coord.session import owner as owners
 from coord.session.holdings import TERM_SLACK, Release
 from coord.session.lease import NEVER, clock
-from coord.session.owner import Owner
+from coord.session.session import Session
 from coord.session.steps import Flow, Op, Step
-from coord.session.ticket import CLOSED, ENDED, FORKED, HELD, Ticket, call_safely
+from coord.session.ticket import CLOSED, ENDED, FORKED, HELD, Owner, Ticket, call_safely
 
 
 class Extend(Op):
-    def __init__(self, ticket: Ticket, term: float) -> None:
+    def __init__(self, session: Session, ticket: Ticket, term: float) -> None:
         self.args = (b"term", b"extend", ticket.id, checks.micros(term + TERM_SLACK))
-        self.ticket, self.persistent = ticket, ticket.session.closing
+        self.holdings, self.ticket, self.persistent = session.holdings, ticket, session.closing
 
     def settle(self, reply: Any) -> None:
-        holdings = self.ticket.session.holdings
+        holdings = self.holdings
         if not reply:
             holdings.lose(self.ticket, "it had ended in Redis")
         elif not self.ticket.lost() and self.ticket.state == HELD:
@@ -38,8 +39,10 @@ class BaseHold:
     _watching: tuple[Callable[[], object], ...] = ()
     _awaiting_loss: tuple[Step, ...] = ()
     _signals_loss = False
-    _site: object = None  # the frame that entered its block
+    _frame: object = None  # the one that entered its block
     _owner: Owner
+    _session: Session
+    _blocks_thread: bool  # whether its waits do
 
     @property
     def token(self) -> int:
@@ -73,9 +76,9 @@ class BaseHold:
         return None
 
     def _lose(self, why: str) -> None:
-        for ticket in self._tickets:
-            with ticket.session.mutex:
-                ticket.session.holdings.lose(ticket, why)
+        with self._session.mutex:
+            for ticket in self._tickets:
+                self._session.holdings.lose(ticket, why)
 
     def _watch(self, callback: Callable[[], object]) -> None:
         """`callback` runs once, under the mutex of the session that finds the loss."""
@@ -104,7 +107,8 @@ class BaseHold:
         ops: list[Op] = []
         if self._released or not self._tickets:
             return ops
-        with self._tickets[0].session.mutex:
+        session = self._session
+        with session.mutex:
             if self._released:
                 return ops
             for ticket in self._tickets:
@@ -116,7 +120,6 @@ class BaseHold:
                         continue
                 if ticket.state != ENDED or ticket.loss:
                     op = Release(ticket)
-                    session = ticket.session
                     if ticket.loss:
                         session.post(op)
                     else:
@@ -135,8 +138,8 @@ class BaseHold:
     def _abandon(self) -> None:
         """Releases without waiting, whatever an interrupt has left half done."""
         self._let_go()
-        for ticket in self._tickets:
-            ticket.session.host.send_soon()
+        if self._tickets:
+            self._session.host.send_soon()
 
     def _leave(self, failed: bool, interrupted: bool = False) -> None:
         """After the release at the end of a block. A close or a fork is the caller's own doing, and no error."""
@@ -149,17 +152,20 @@ class BaseHold:
         ticket = self._tickets[0]
         if not ticket.term:
             raise ValueError("only a hold with max_hold has an end to move")
-        with ticket.session.mutex:
-            ticket.session.holdings.limit_trust(ticket, min(ticket.trusted_until, clock() + term))
-        op = Extend(ticket, term)
+        with self._session.mutex:
+            self._session.holdings.limit_trust(ticket, min(ticket.trusted_until, clock() + term))
+        op = Extend(self._session, ticket, term)
         yield op
         self.check()
         op.result()
 
     def _wait_lost(self, timeout: Duration | None) -> Flow[bool]:
+        return stopping.with_job(self._session, self._await_loss(timeout))
+
+    def _await_loss(self, timeout: Duration | None) -> Flow[bool]:
         step, limit = Step(), checks.wait(timeout, "timeout")
         step.until = NEVER if limit is None else clock() + limit
-        mutex = self._tickets[0].session.mutex
+        mutex = self._session.mutex
         with mutex:
             if not self._signals_loss:
                 self._signals_loss = True

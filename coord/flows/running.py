@@ -8,6 +8,7 @@ from typing import Any, Protocol, cast
 from coord import resources
 from coord.checks import text
 from coord.errors import LeaseLost
+from coord.flows import stopping
 from coord.flows.hold import BaseHold
 from coord.flows.jobinfo import moment
 from coord.flows.scope import BaseScope
@@ -15,7 +16,8 @@ from coord.resources import Need
 from coord.session import owner
 from coord.session.lease import NEVER, clock
 from coord.session.session import Session
-from coord.session.ticket import HELD, Ticket, call_safely
+from coord.session.steps import Step
+from coord.session.ticket import HELD, Issuer, Ticket, call_safely
 
 
 class Environment(Protocol):
@@ -56,6 +58,11 @@ class Run:
         ticket.id, ticket.state, ticket.token = self.ref, HELD, self.token
         return ticket
 
+    @property
+    def waits(self) -> dict[Step, Issuer]:
+        """Made on first use, and only once if threads race."""
+        return cast(dict[Step, Issuer], vars(self).setdefault("_waits", {}))
+
     def halt(self, why: Exception) -> None:
         """The first reason stands, unless the job has been lost since."""
         if self.stop is None or isinstance(why, LeaseLost):
@@ -66,6 +73,7 @@ class Run:
                 call_safely(callback)
         if self.interrupt:
             self.interrupt()
+        stopping.wake_waits(self)
 
     def limit(self, timeout: float) -> None:
         self.timeout, self.deadline = timeout, clock() + timeout

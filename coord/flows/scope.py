@@ -10,7 +10,7 @@ from coord.flows.hold import BaseHold
 from coord.resources import EXCLUSIVE, Lock, Need, Semaphore
 from coord.session.lease import clock
 from coord.session.steps import Flow
-from coord.session.ticket import HELD, WAITING
+from coord.session.ticket import HELD, WAITING, Ticket
 
 
 class _Overtaken(Exception):
@@ -33,6 +33,9 @@ class BaseScope[H: BaseHold]:
     def _declared(self) -> Collection[Need]:
         """What it holds from its start to its end."""
         return ()
+
+    def _tickets(self) -> list[Ticket]:
+        return [ticket for _, hold in list(self._holds.values()) for ticket in hold._tickets]
 
     def _taken(self, hold: H) -> None:
         """Called for each new hold."""
@@ -65,8 +68,8 @@ class BaseScope[H: BaseHold]:
                         return
                     request = self._client._request(missing, limit and max(started + limit - clock(), 0), None, False)
                     self._asking.add(hold)
-                    op = request._ask(driver.session, hold, True)
-                yield from request._see_through(hold, op)
+                    op = request._ask(hold, True)
+                yield from request._await_grant(hold, op, self._tickets)
                 with driver.session.mutex:
                     return self._keep(hold, missing)
             except _Overtaken:
@@ -88,7 +91,7 @@ class BaseScope[H: BaseHold]:
         for ticket in [ticket for other in list(self._asking) for ticket in other._tickets]:
             if ticket.state != HELD and any(need.name in self._holds for need in ticket.needs):
                 if ticket.state == WAITING:
-                    ticket.session.holdings.withdraw(ticket, _Overtaken())
+                    hold._session.holdings.withdraw(ticket, _Overtaken())
                 ticket.error = _Overtaken()
 
     def _find(self, what: str | Lock | Semaphore) -> bytes:

@@ -3,38 +3,51 @@
 from collections import deque
 from collections.abc import Iterator
 from heapq import heapify, heappop, heappush
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from coord.checks import micros
 from coord.session import wording
-from coord.session.lease import NEVER, clock, margin
+from coord.session.lease import NEVER, Lease, clock, margin
 from coord.session.spending import Spending
 from coord.session.steps import Cleanup, Op
 from coord.session.ticket import ENDED, HELD, WAITING, Ticket, call_safely
 
-if TYPE_CHECKING:
-    from coord.session.session import Session
-
 TERM_SLACK = 0.1  # Redis ends a hold this much later than its holder does
+
+
+class Heartbeat(Protocol):
+    def beat_now(self) -> None: ...
+
+
+class Client(Protocol):
+    """What holdings ask of their session."""
+
+    closing: bool
+    latest: Lease
+    term: float
+
+    @property
+    def host(self) -> Heartbeat: ...
+    def post(self, op: Op) -> None: ...
+    def review_by(self, time: float) -> None: ...
 
 
 class Ask(Op):
     """Asks for a ticket's resources, or asks how it stands. With `last`, it leaves the line if it must wait."""
 
-    def __init__(self, ticket: Ticket, last: bool) -> None:
+    def __init__(self, holdings: Holdings, ticket: Ticket, last: bool) -> None:
         self.args = (b"hold", b"acquire", ticket.id, ticket.spec)
         if ticket.term or ticket.asked or last:
             self.args += (ticket.term and micros(ticket.term + TERM_SLACK), ticket.asked, last)
-        self.ticket, self.cost = ticket, len(ticket.needs)
+        self.holdings, self.ticket, self.cost = holdings, ticket, len(ticket.needs)
 
     def settle(self, reply: Any) -> None:
-        ticket = self.ticket
-        holdings = ticket.session.holdings
+        holdings, ticket = self.holdings, self.ticket
         if type(reply) is not int:
             ticket.stats.busy += 1
             holdings.refuse(ticket, wording.busy(reply))
         elif ticket.state == ENDED:
-            ticket.session.post(Release(ticket))
+            holdings.give_back(ticket)
         elif reply > 0:
             holdings.grant(ticket, reply)
         elif ticket.state == WAITING:
@@ -54,7 +67,7 @@ class Release(Cleanup):
 
 
 class Holdings:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Client) -> None:
         self._session = session
         self.tickets: dict[bytes, Ticket] = {}
         self.waiting: dict[bytes, Ticket] = {}  # those that Redis has put in a line
@@ -74,7 +87,7 @@ class Holdings:
             if ticket.needs[0].period:
                 self.end(ticket)  # only rates: there is nothing to hold
                 if ticket.asked:
-                    self._session.post(Release(ticket))
+                    self.give_back(ticket)
         ticket.signal()
         self.waiting.pop(ticket.id, None)  # last, so that after an interrupt it is asked about again
 
@@ -108,9 +121,12 @@ class Holdings:
             self.end(ticket)
             ticket.signal()
 
+    def give_back(self, ticket: Ticket) -> None:
+        self._session.post(Release(ticket))
+
     def withdraw(self, ticket: Ticket, error: Exception) -> None:
         """Ends a wait that Redis still knows of."""
-        self._session.post(Release(ticket))
+        self.give_back(ticket)
         self.refuse(ticket, error)
 
     def lose(self, ticket: Ticket, why: str) -> None:
@@ -144,7 +160,7 @@ class Holdings:
 
     def ask_again(self) -> Iterator[Op]:
         for ticket in self.waiting.values():
-            yield Ask(ticket, False)
+            yield Ask(self, ticket, last=False)
 
     def check_in(self, horizon: int | None) -> Iterator[Op]:
         """What a new lease must be told. Rates granted after `horizon` are unknown to Redis."""

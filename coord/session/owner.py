@@ -1,42 +1,29 @@
-"""Owners: who is inside a block, so that waiting for oneself can be told from waiting for another."""
+"""Who is asking: the thread or task and its job, so that waiting for oneself can be told from waiting for another."""
 
 import os
 import sys
+import threading
+import weakref
 from contextvars import ContextVar
-from threading import get_ident
-from typing import Protocol
+from typing import Any, Protocol
+lazy import asyncio
 
-from coord.session.ticket import Ticket
+from coord.session.steps import Step
+from coord.session.ticket import Issuer, Owner, Ticket
+lazy from coord.session import awaiting
 
 
 class RunningJob(Protocol):
+    stop: Exception | None  # why it should stop, once it should
+    over: bool  # its code has stopped
+
     @property
     def ticket(self) -> Ticket:
         """Stands for the resources that the job declared."""
 
-
-class Owner:
-    """A thread or a task, in one context."""
-
-    __slots__ = ("locks", "task", "thread", "tickets")
-
-    def __init__(self, thread: int, task: object) -> None:
-        self.thread, self.task = thread, task
-        self.tickets: dict[bytes, Ticket] = {}
-        self.locks: dict[tuple[object, bytes], Ticket] = {}
-
-    def add(self, ticket: Ticket) -> None:
-        ticket.owner = self
-        self.tickets[ticket.id] = ticket
-        for need in ticket.needs:
-            if not need.stage:
-                self.locks[ticket.session, need.name] = ticket
-
-    def remove(self, ticket: Ticket) -> None:
-        if ticket.id in self.tickets:
-            for need in ticket.needs:
-                self.locks.pop((ticket.session, need.name), None)
-            del self.tickets[ticket.id]
+    @property
+    def waits(self) -> dict[Step, Issuer]:
+        """What its threads and tasks are waiting for, and in which session."""
 
 
 _owner: ContextVar[Owner | None] = ContextVar("coord_owner", default=None)
@@ -45,12 +32,36 @@ running_job: ContextVar[RunningJob | None] = ContextVar("coord_job", default=Non
 
 def current() -> Owner:
     """An owner that holds nothing is replaced: contexts that were copied from its own must not share it."""
-    owner, thread, asyncio = _owner.get(), get_ident(), sys.modules.get("asyncio")
-    task = asyncio and (loop := asyncio._get_running_loop()) and asyncio.current_task(loop)
+    owner, thread = _owner.get(), threading.get_ident()
+    try:
+        task = asyncio.current_task() if "asyncio" in sys.modules else None
+    except RuntimeError:  # no loop is running
+        task = None
     if owner is None or not owner.tickets or owner.thread != thread or owner.task is not task:
-        owner = Owner(thread, task)
+        owner = Owner(thread, task, None if owner is None else weakref.ref(owner) if owner.tickets else owner.outer)
         _owner.set(owner)
     return owner
+
+
+def held_up_by(owner: Owner, blocks_thread: bool) -> list[Owner]:
+    """The other owners that cannot leave their blocks while this one waits."""
+    found: list[Owner] = []
+    tasks: set[asyncio.Task[Any]] = set()
+    if owner.task:
+        tasks = asyncio.all_tasks(owner.task.get_loop()) if blocks_thread else awaiting.awaiters(owner.task)
+    outer = owner.outer and owner.outer()
+    while outer:
+        if outer.thread == owner.thread:
+            if owner.task and not outer.task:  # it is running the event loop
+                found.append(outer)
+        elif outer.task and outer.tickets:
+            for task in awaiting.in_to_thread(outer.task.get_loop(), lambda context: context.get(_owner) is owner):
+                tasks |= {task, *awaiting.awaiters(task)}
+        outer = outer.outer and outer.outer()
+    for task in tasks - {owner.task}:
+        if task and (other := task.get_context().get(_owner)) and other.task is task:
+            found.append(other)
+    return found
 
 
 def holds_anything() -> bool:

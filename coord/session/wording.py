@@ -47,5 +47,9 @@ def busy(reply: list[Any]) -> Busy:
 
 
 def deadlock(path: list[list[Any]]) -> Deadlock:
-    steps = ", which waits for ".join(f"{resources.describe(name)}, held by {_holder(row)}" for name, row in path)
-    return Deadlock(f"this owner waits for {steps}, which is this owner")
+    """Each step is a lock and its holder, or a semaphore and one of its holders, all of whom are stuck."""
+    steps = ", which waits for ".join(
+        f"{resources.describe(name)}, {'a permit of which is ' if name.startswith(b's') else ''}held by {_holder(row)}"
+        for name, row in path
+    )
+    return Deadlock(f"this owner waits for {steps}, which is this owner or cannot go on without it")

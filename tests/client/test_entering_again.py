@@ -12,9 +12,9 @@ def interrupt_at_loop(turn):
     turns, lines = itertools.count(), {}
 
     def trace(frame, event, _):
-        if not frame.f_code.co_filename.startswith(f"{PACKAGE}/core"):
+        if not frame.f_code.co_filename.startswith(f"{PACKAGE}/flows"):
             return None
-        back = frame.f_lasti < lines.get(frame, 0) and frame.f_code.co_name in ("_let_go", "_enter_again")
+        back = frame.f_lasti < lines.get(frame, 0) and frame.f_code.co_name in ("_let_go", "enter_again")
         lines[frame] = frame.f_lasti
         if event == "line" and back and next(turns) == turn:
             raise KeyboardInterrupt

@@ -1,19 +1,18 @@
 """Requests and holds for asyncio."""
 
 import asyncio
-import functools
-import inspect
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, Never, Self
 
-from coord.api import hints
+from coord.api import decorators, hints
 from coord.api.aio.driver import Driver
 from coord.checks import Duration
+from coord.flows.detached import DetachedHold
 from coord.flows.hold import BaseHold
-from coord.flows.request import BaseRequest, DetachedHold
+from coord.flows.request import BaseRequest
 
 
 class Interrupter:
@@ -48,9 +47,10 @@ class Hold(BaseHold):
     """One acquisition. An `async with` block on it releases it, and is interrupted if it is lost."""
 
     _interrupter: Interrupter
+    _blocks_thread = False
 
     def __init__(self, driver: Driver) -> None:
-        self._driver = driver
+        self._driver, self._session = driver, driver.session
 
     async def release(self) -> None:
         """Gives it back. A second call does nothing, and none raises `Unavailable`."""
@@ -105,18 +105,18 @@ class Request(BaseRequest[Hold], hints.ForAsyncio):
             hints.refuse(unknown)
         return self._get(None)
 
-    async def _get(self, site: object) -> Hold:
+    async def _get(self, frame: object) -> Hold:
         driver = self._client._driver
         hold = Hold(driver)
         try:
-            if op := self._ask(driver.session, hold, site is not None):
+            if op := self._ask(hold, frame is not None):
                 while future := driver.begin(op):
                     await future
                 if not op.granted():
-                    await driver.run(self._see_through(hold, op))
-            if site is not None:
-                hold._site = site
-                self._open.append(hold)
+                    await driver.run(self._await_grant(hold, op))
+            if frame is not None:
+                hold._frame = frame
+                self._blocks.append(hold)
                 hold._guard(hold._owner.task)
         except BaseException:
             self._abandon(hold)
@@ -126,7 +126,7 @@ class Request(BaseRequest[Hold], hints.ForAsyncio):
     async def acquire_detached(self, ttl: Duration) -> DetachedHold:
         """Takes a hold that outlives this process, until `client.release` or for `ttl`."""
         driver: Driver = self._client._driver
-        return await driver.run(self._acquire_detached(driver.session, Hold(driver), ttl))
+        return await driver.run(self._acquire_detached(Hold(driver), ttl))
 
     async def locked(self) -> bool:
         """Whether anyone, the caller included, holds any of the resources. It takes nothing."""
@@ -139,19 +139,9 @@ class Request(BaseRequest[Hold], hints.ForAsyncio):
     def __aexit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> Coroutine[Any, Any, None]:
-        while not self._left(hold := self._to_leave(sys._getframe(1))):
+        while not self._blocks.leave(hold := self._blocks.find(sys._getframe(1))):
             pass
         return hold.__aexit__(kind, error, traceback)
 
     def __call__[**P, R](self, function: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Coroutine[Any, Any, R]]:
-        request_for = self._per_call(function)
-        if not inspect.iscoroutinefunction(function):
-            raise TypeError("coord.aio.Client decorates an async def; use coord.Client for a def")
-
-        @functools.wraps(function)
-        async def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-            async with request_for(args, kwargs):
-                result: R = await function(*args, **kwargs)
-            return result
-
-        return guarded
+        return decorators.guard(self, function, asynchronous=True)  # type: ignore[no-any-return]

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING, Any, Self
 
 from coord.checks import Duration
+from coord.flows import stopping
 from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.flows.jobs import BaseJob
 
@@ -25,7 +26,8 @@ class Job[R](BaseJob):
 
     async def result(self, timeout: Duration | None = None) -> R:
         driver = self._client._driver
-        return await driver.run(self._result(driver.session, timeout))  # type: ignore[no-any-return]
+        flow = stopping.with_job(driver.session, self._result(driver.session, timeout))
+        return await driver.run(flow)  # type: ignore[no-any-return]
 
     async def cancel(self) -> bool:
         return await self._client._driver.run(self._change(b"cancel"))

@@ -1,24 +1,25 @@
 """Requests and holds for threads."""
 
-import functools
-import inspect
 import sys
 from collections.abc import Callable
 from types import TracebackType
 from typing import Never, Self
 
-from coord.api import hints
+from coord.api import decorators, hints
 from coord.api.sync.driver import Driver
 from coord.checks import Duration
+from coord.flows.detached import DetachedHold
 from coord.flows.hold import BaseHold
-from coord.flows.request import BaseRequest, DetachedHold
+from coord.flows.request import BaseRequest
 
 
 class Hold(BaseHold):
     """One acquisition. A `with` block on it releases it."""
 
+    _blocks_thread = True
+
     def __init__(self, driver: Driver) -> None:
-        self._driver = driver
+        self._driver, self._session = driver, driver.session
 
     def release(self) -> None:
         """Gives it back, from any thread. A second call does nothing, and none raises `Unavailable`."""
@@ -55,17 +56,17 @@ class Request(BaseRequest[Hold], hints.ForThreads):
             hints.refuse(unknown)
         return self._get(None)
 
-    def _get(self, site: object) -> Hold:
+    def _get(self, frame: object) -> Hold:
         driver = self._client._driver
         hold = Hold(driver)
         try:
-            if op := self._ask(driver.session, hold, site is not None):
+            if op := self._ask(hold, frame is not None):
                 driver.call(op)
                 if not op.granted():
-                    driver.run(self._see_through(hold, op))
-            if site is not None:
-                hold._site = site
-                self._open.append(hold)
+                    driver.run(self._await_grant(hold, op))
+            if frame is not None:
+                hold._frame = frame
+                self._blocks.append(hold)
         except BaseException:
             self._abandon(hold)
             raise
@@ -74,7 +75,7 @@ class Request(BaseRequest[Hold], hints.ForThreads):
     def acquire_detached(self, ttl: Duration) -> DetachedHold:
         """Takes a hold that outlives this process, until `client.release` or for `ttl`."""
         driver: Driver = self._client._driver
-        return driver.run(self._acquire_detached(driver.session, Hold(driver), ttl))
+        return driver.run(self._acquire_detached(Hold(driver), ttl))
 
     def locked(self) -> bool:
         """Whether anyone, the caller included, holds any of the resources. It takes nothing."""
@@ -87,24 +88,15 @@ class Request(BaseRequest[Hold], hints.ForThreads):
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         hold = None
         try:
-            while not self._left(hold := self._to_leave(sys._getframe(1))):
+            while not self._blocks.leave(hold := self._blocks.find(sys._getframe(1))):
                 pass
             assert hold is not None
             hold.release()
         except BaseException:
-            self._abandon(hold or self._to_leave(sys._getframe(1)))
+            self._abandon(hold or self._blocks.find(sys._getframe(1)))
             raise
         if hold._loss:
             hold._leave(kind is not None)
 
     def __call__[**P, R](self, function: Callable[P, R]) -> Callable[P, R]:
-        if inspect.iscoroutinefunction(function):
-            raise TypeError("this client would block the event loop; decorate an async def with a coord.aio.Client")
-        request_for = self._per_call(function)
-
-        @functools.wraps(function)
-        def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-            with request_for(args, kwargs):
-                return function(*args, **kwargs)
-
-        return guarded
+        return decorators.guard(self, function, asynchronous=False)  # type: ignore[no-any-return]

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from coord.checks import Duration
+from coord.flows import stopping
 from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.flows.jobs import BaseJob
 
@@ -25,7 +26,8 @@ class Job[R](BaseJob):
     def result(self, timeout: Duration | None = None) -> R:
         """Waits for the job to end. Raises `JobFailed` with the worker's traceback, or `TimeoutError`."""
         driver = self._client._driver
-        return driver.run(self._result(driver.session, timeout))  # type: ignore[no-any-return]
+        flow = stopping.with_job(driver.session, self._result(driver.session, timeout))
+        return driver.run(flow)  # type: ignore[no-any-return]
 
     def cancel(self) -> bool:
         """False if it had ended already. A running job keeps its slot and keys until its code stops."""
