@@ -27,8 +27,9 @@ lint: .venv/installed-dev
 soak: .venv/installed-dev server
 	.venv/bin/python -m tests.faults.soak $(ARGS)
 
-bench: .venv/installed-bench server
-	.venv/bin/python -m bench $(ARGS)
+bench: server
+	PYTHON=$(PYTHON) bench/install
+	.tools/bench/main/bin/python -m bench $(ARGS)
 
 server:
 	@scripts/need redis-server,valkey-server redis-server redis redis-server

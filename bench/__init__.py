@@ -1,1 +1,1 @@
-"""coord's benchmark. docs/performance.md gives the method."""
+"""The benchmark. `rows` says what is measured, `locks`, `jobs` and `commands` how, and `settings` where."""

@@ -1,86 +1,69 @@
-"""python -m bench [SUITE|WORKLOAD...] [--runs N] [--only coord] [--scale F] [--record]"""
+"""Measures coord beside its peers. With no arguments, it also writes docs/performance.md and its chart."""
 
 import argparse
-import compileall
-import dataclasses
-import resource
 import signal
 import sys
-import traceback
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-import coord
-from bench import processes, queues, record, report, suites
-from bench.harness import Bench, clock
-from coord.localserver import LocalServer
+from bench import record, report
+from bench.results import Row
+from bench.rows import ROWS
+from bench.session import Session
+from bench.settings import SETTINGS
 
-LOCKS = {
-    "redis-py": "redis",
-    "python-redis-lock": "redis_lock",
-    "py-redis-semaphore": "redis_semaphore",
-    "redis-fifo-lock": "redis_fifo_lock",
-}
-MODULES = LOCKS | {name.split()[0]: queues.module(name) for name in ("coord", *queues.PEERS)}
+FULL, AGAINST = 11 * 60, 3.6 * 60  # the seconds after which no run is repeated
 
 
-def parse() -> argparse.Namespace:
-    listing = "\n".join(f"{suite}: {' '.join(workloads)}" for suite, workloads in suites.SUITES.items())
+def parse() -> tuple[argparse.Namespace, list[tuple[Row, str]]]:
+    libraries = sorted({peer.split()[0] for row in ROWS for peer in row.peers})
     parser = argparse.ArgumentParser(
-        "python -m bench", epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
+        "python -m bench",
+        description=__doc__,
+        epilog="rows:\n" + "\n".join(f"  {row.name:26}{row.title}" for row in ROWS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="SUITE|WORKLOAD", help="all of them by default")
-    parser.add_argument("--runs", type=int, default=5, help="for each figure (5)")
-    parser.add_argument("--only", action="append", choices=MODULES, help="leave out the other peers; may be repeated")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies durations and sizes (1)")
-    parser.add_argument("--record", action="store_true", help="update bench/results.json and docs/performance.*")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="a name, or a pattern such as 'body-*'")
+    parser.add_argument("--setting", action="append", choices=SETTINGS, help="may be repeated")
+    rivals = parser.add_mutually_exclusive_group()
+    rivals.add_argument("--peer", action="append", choices=["none", *libraries], help="may be repeated")
+    rivals.add_argument("--against", type=Path, metavar="PATH", help="another checkout, instead of the peers")
+    parser.add_argument("--runs", type=int, default=5, help="the most for a figure (5)")
+    parser.add_argument("--scale", type=float, help="multiplies durations and sizes (1, or 0.5 with --against)")
     options = parser.parse_args()
-    if options.runs < 1 or not 0 < options.scale <= 100:
-        parser.error("--runs must be at least 1, and --scale above 0 and at most 100")
-    try:
-        options.names = suites.select(options.names)
-    except ValueError as error:
-        parser.error(str(error))
-    if options.record and options.only:
-        parser.error("--record needs every peer, so it cannot go with --only")
-    return options
-
-
-def run(bench: Bench, name: str, keep: bool) -> None:
-    """Where no peer ran, a row is shown beside the peers' recorded figures."""
-    recorded = {row.title: row.rivals for row in record.rows(record.load(), [name])} if bench.only else {}
-    start, rows = clock(), []
-    bench.flush()
-    for row in suites.WORKLOADS[name](bench):
-        rows.append(row)
-        if not row.rivals and recorded.get(row.title):
-            row = dataclasses.replace(row, rivals=recorded[row.title], note="the peers' figures are recorded ones")
-        print(report.line(row), flush=True)
-    print(f"-- {name} took {clock() - start:.1f} s", flush=True)
-    if keep:
-        record.merge(name, rows, bench)
+    if options.scale is None:
+        options.scale = 0.5 if options.against else 1
+    if options.runs < 1 or not 0 < options.scale <= 10:
+        parser.error("--runs must be at least 1, and --scale above 0 and at most 10")
+    if options.against and not (options.against / "coord/__init__.py").is_file():
+        parser.error(f"{options.against} is not a checkout of coord")
+    for pattern in options.rows:
+        if not any(fnmatchcase(row.name, pattern) for row in ROWS):
+            parser.error(f"no row is called {pattern!r}; --help lists them")
+    rows = [row for row in ROWS if any(fnmatchcase(row.name, pattern) for pattern in options.rows or "*")]
+    chosen = [setting for setting in SETTINGS if setting in (options.setting or SETTINGS)]
+    if not (cases := [(row, setting) for setting in chosen for row in rows if setting in row.settings]):
+        parser.error("none of those rows runs in those settings")
+    return options, cases
 
 
 def main() -> int:
-    options, failed = parse(), []
+    options, cases = parse()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # Redis needs 3,000 connections for the idle clients
-    resource.setrlimit(resource.RLIMIT_NOFILE, (16384 if hard == resource.RLIM_INFINITY else min(hard, 16384), hard))
-    compileall.compile_dir(Path(coord.__file__).parent, quiet=1)  # as installing does for the peers
-    peers = [MODULES[name] for name in options.only or MODULES]
-    processes.context.set_forkserver_preload(["bench.suites", "coord.transport.link", *peers])
-    with LocalServer() as server:
-        bench = Bench(server, options.runs, options.scale, options.only)
-        for name in options.names:
-            try:
-                run(bench, name, options.record)
-            except Exception:
-                traceback.print_exc()
-                failed.append(name)
-    if options.record:
-        record.publish()
-    if failed:
-        print(f"failed: {' '.join(failed)}", file=sys.stderr)
-    return 1 if failed else 0
+    with Session(options.scale, options.peer, options.against and options.against.resolve()) as session:
+        cases = [(row, setting) for row, setting in cases if session.supports(row)]
+        session.run(cases, options.runs, AGAINST if options.against else FULL)
+        results = session.results
+        outcomes = [results.outcome(*case) for case in cases]
+        if options.against:
+            print(report.comparison(results, outcomes))
+        else:
+            print("\n\n".join(f"{name}\n\n{text}" for name, text in report.tables(results, outcomes).items() if text))
+        if not sys.argv[1:]:
+            record.publish(session, outcomes)
+    if results.failures:
+        print(f"\nThese failed:\n{report.failures(results)}", file=sys.stderr)
+    return 1 if results.failures else 0
 
 
 if __name__ == "__main__":

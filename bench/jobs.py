@@ -1,156 +1,168 @@
-"""Jobs, against the peers."""
+"""The trials of jobs."""
 
-import asyncio
-import itertools
-import json
-import tempfile
+import base64
+import random
+import statistics
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from bench import queues, tally
-from bench.harness import Bench, Sample, clock, repeat_async, require, until
-from bench.queues import PEERS, Queue, Shape
-from bench.results import Row, percentile
+from bench import queues
+from bench.host import Child
+from bench.queues import PREFETCH, Shape
+from bench.tally import peak_overlap, tally
+from bench.trial import Meter, Run, Sample, clock, repeat_async, require, until
 
 BULK = 1000
-CLIENTS = {"coord": "", "coord asyncio": ", asyncio"}
 
 
-def _with_queue(bench: Bench, name: str, url: str, shape: Shape, trial: Callable[[Queue], Awaitable[Sample]]) -> Sample:
-    async def main() -> Sample:
-        async with AsyncExitStack() as stack:
-            return await trial(await queues.connect(stack, name, url, shape))
+class Workers:
+    """Start them before this process opens a queue: a fork would not have its threads."""
 
-    bench.flush()
-    return asyncio.run(main())
+    def __init__(self, run: Run, shape: Shape) -> None:
+        self._children = [Child(queues.make(run, run.place.url, shape).serve) for _ in range(shape.workers)]
 
-
-class Watch:
-    """What a worker's tally says."""
-
-    def __init__(self, folder: str, count: int, shape: Shape, check: Callable[[], None]) -> None:
-        self._folder, self._count, self._shape, self._check = Path(folder), count, shape, check
-
-    def await_file(self, name: str) -> Path:
-        path = self._folder / name
-        until(lambda: path.exists() or self._check(), f"the worker to write its {name} file")
-        return path
-
-    def starts(self) -> list[float]:
-        """When each job started, by its number."""
-        report = json.loads(self.await_file(tally.REPORT).read_text())
-        numbers, times = zip(*sorted(report["starts"]), strict=True)
-        require(numbers == tuple(range(self._count)), "the jobs did not each run once")
-        require(report["peak"] <= (self._shape.maximum or 1), f"{report['peak']} jobs ran at once under one limit")
-        return list(times)
+    def until(self, condition: Callable[[], object], what: str, pause: float = 0.01) -> None:
+        until(lambda: condition() or any(child.check() for child in self._children), what, pause)
 
 
-@contextmanager
-def _working(queue: Queue, count: int) -> Iterator[Watch]:
-    with tempfile.TemporaryDirectory(prefix="coord-bench-") as folder, queue.worker(folder, count) as check:
-        yield Watch(folder, count, queue.shape, check)
+def judge(spans: dict[int, tuple[float, float]], shape: Shape) -> Sample:
+    """The rate of jobs and the use of their limit. The first fifth, which may have been prefetched, is left out."""
+    require(peak_overlap(spans.values()) <= shape.width, f"more than {shape.width} jobs ran at once")
+    if shape.keys:
+        by_key = defaultdict(list)
+        for number, span in spans.items():
+            by_key[number % shape.keys].append(span)
+        require(max(map(peak_overlap, by_key.values())) == 1, "two jobs ran at once on one key")
+    starts = sorted(start for start, _ in spans.values())[len(spans) // 5 :]
+    starts = starts[: (len(starts) - 1) // shape.width * shape.width + 1]  # whole turns, as jobs may start in bursts
+    first, last = starts[0], starts[-1]
+    busy = sum(max(min(end, last) - max(start, first), 0) for start, end in spans.values())
+    return {"rate": (len(starts) - 1) / (last - first), "use": 100 * busy / (last - first) / shape.width}
 
 
+@dataclass(frozen=True)
 class Drain:
-    """Fills the queue, then starts a worker. The last run's rate sizes the next."""
+    """Fills the queue for a time, starts the workers, and lets them run for a time or until it is empty."""
 
-    def __init__(self, bench: Bench, name: str, shape: Shape, url: str | None = None) -> None:
-        self._bench, self._name, self._shape, self._url = bench, name, shape, url or bench.url
-        self._rate = 20_000.0 if name.startswith("coord") else 2000.0
+    shape: Shape
+    seconds: float = 0.4
+    backlog: int = 0  # at least this many jobs
 
-    def __call__(self, seconds: float) -> Sample:
-        count = max(round(self._rate * seconds), 2 * (self._shape.keys or self._shape.slots))
-        sample = _with_queue(self._bench, self._name, self._url, self._shape, partial(self._run, count))
-        self._rate = min(sample["rate"], 5 * self._rate)
+    def __call__(self, run: Run) -> Sample:
+        shape, admin = self.shape, run.place.admin()
+        memory, meter = admin.info("memory")["used_memory"], Meter(run.place)
+        count = Child(lambda: run.loop(self._fill(run))).result()
+        filling, size = meter.sample(count), (admin.info("memory")["used_memory"] - memory) / count
+        tally.create(count, shape.pause, shape.limited)
+        workers = Workers(run, shape)
+        workers.until(lambda: tally.entered() >= shape.width, f"{shape.width} jobs to start")
+        meter, end = Meter(run.place), clock() + self.seconds * run.scale
+        tally.open()
+        workers.until(lambda: (n := tally.entered()) == count or (clock() > end and n >= 4 * shape.width), "the jobs")
+        sample = meter.sample(tally.entered(), writes=0)  # some peers write once for many jobs, or later
+        return (sample | judge(tally.spans(), shape)) | {
+            "ceiling": 1e6 / (filling["redis"] + sample["redis"]),
+            "bytes": size,
+            "longest": max((entry["duration"] / 1e3 for entry in admin.slowlog_get(-1)), default=1),
+        }
+
+    async def _fill(self, run: Run) -> int:
+        shape, seconds = self.shape, self.seconds * run.scale
+        queue = queues.make(run, run.place.direct, shape)
+        await queue.open()
+        # One worker's prefetch must not leave another's slots empty.
+        least = max(4 * shape.width + (shape.workers - 1) * 2 * PREFETCH, self.backlog * run.scale)
+        enough = 2 * shape.width * seconds / shape.pause if shape.pause else float("inf")
+        count, end = 0, clock() + seconds
+        while count < least or (clock() < end and count < enough):
+            batch = min(max(count // 4, 32), BULK)
+            await queue.put_many(range(count, count + batch))
+            count += batch
+        return count
+
+
+@dataclass(frozen=True)
+class Enqueue:
+    bulk: bool = False
+
+    def __call__(self, run: Run) -> Sample:
+        return run.loop(self._main(run))
+
+    async def _main(self, run: Run) -> Sample:
+        queue, batch = queues.make(run, run.place.url, Shape()), BULK if self.bulk else 1
+        step = partial(queue.put_many, range(batch)) if self.bulk else partial(queue.put, 0)
+        await queue.open()
+        await queue.put(0)
+        meter = Meter(run.place)
+        sample = meter.sample(count := batch * await repeat_async(step, 0.3 * run.scale))
+        require(await queue.waiting() == count + 1, "the queue does not hold every job that was enqueued")
         return sample
 
-    async def _run(self, count: int, queue: Queue) -> Sample:
-        await queue.put_many(range(count))
-        with self._bench.usage() as usage, _working(queue, count) as watch:
-            starts = watch.starts()
-            await queue.confirm()
-        return {"rate": (count - 1) / (max(starts) - min(starts)), "redis_us": usage.cpu / count * 1e6}
+
+@dataclass(frozen=True)
+class ToStart:
+    """From an enqueue to the start of its job on an idle worker, one job at a time."""
+
+    body: int = 0  # bytes
+
+    def __call__(self, run: Run) -> Sample:
+        tally.create(1000, body=self.body)
+        tally.open()
+        return run.loop(self._main(run, Workers(run, Shape(slots=2))))
+
+    async def _main(self, run: Run, workers: Workers) -> Sample:
+        queue = queues.make(run, run.place.url, Shape(slots=2))
+        body = base64.b64encode(random.Random(0).randbytes(self.body))[: self.body].decode()
+
+        async def delay(number: int) -> float:
+            sent = clock()
+            await queue.put(number, body)
+            workers.until(lambda: tally.starts[number], "a job to start", 0.002)
+            time.sleep(0.004)  # for the worker to be idle again
+            return (tally.starts[number] - sent) * 1e6
+
+        await queue.open()
+        await delay(0)
+        meter, end, delays = Meter(run.place), clock() + (0.25 if self.body else 0.5) * run.scale, []
+        while len(delays) < 2 or (clock() < end and len(delays) < 999):
+            delays.append(await delay(len(delays) + 1))
+        sample = meter.sample(len(delays))
+        require(len(tally.spans()) == len(delays) + 1, "a job ran that was not enqueued")
+        return sample | {"p50": statistics.median(delays)}
 
 
-def _drain(bench: Bench, shape: Shape, peers: tuple[str, ...], rows: dict[str, tuple[str, float]]) -> Iterator[Row]:
-    runs = bench.alternate({name: Drain(bench, name, shape) for name in bench.among(*rows, *peers)}, 0.4)
-    for name, (title, target) in rows.items():
-        yield Row(title, "/s", runs.figure(name), runs.figures(peers), target)
+@dataclass(frozen=True)
+class Tree:
+    """Jobs a second, from the enqueue of a group or a chain to the start of its last job.
 
+    Its size grows until it takes long enough or reaches `most`, so that a slow peer has fewer jobs.
+    """
 
-def drain(bench: Bench) -> Iterator[Row]:
-    rows = {"coord": ("Drain `async def` jobs, 32 slots", 6.0), "coord def": ("Drain `def` jobs, 32 slots", 5.0)}
-    return _drain(bench, Shape(), PEERS, rows)
+    chain: bool = False
+    most: int = 10_000
 
+    def __call__(self, run: Run) -> Sample:
+        shape = Shape(results=True)
+        tally.create(3 * self.most + 8)
+        tally.open()
+        return run.loop(self._main(run, Workers(run, shape), queues.make(run, run.place.url, shape)))
 
-def drain_two(bench: Bench) -> Iterator[Row]:
-    rows = {"coord": ("Drain `async def` jobs, 2 slots", 2.0), "coord def": ("Drain `def` jobs, 2 slots", 2.0)}
-    return _drain(bench, Shape(slots=2), PEERS, rows)
-
-
-def drain_maximum(bench: Bench) -> Iterator[Row]:
-    return _drain(bench, Shape(maximum=4), ("bullmq", "docket"), {"coord": ("Drain under a queue maximum of 4", 10)})
-
-
-def drain_keys(bench: Bench) -> Iterator[Row]:
-    return _drain(bench, Shape(keys=100), ("docket",), {"coord": ("Drain over 100 keys, one job a key", 10)})
-
-
-def _enqueue(bench: Bench, name: str, batch: int, seconds: float) -> Sample:
-    async def trial(queue: Queue) -> Sample:
+    async def _main(self, run: Run, workers: Workers, queue: queues.Queue) -> Sample:
+        await queue.open()
         await queue.put(0)
-        step = partial(queue.put, 1) if batch == 1 else partial(queue.put_many, range(batch))
-        with bench.usage() as usage:
-            count, elapsed = await repeat_async(step, seconds)
-        require(await queue.waiting() == count * batch + 1, f"{name} does not hold every job that was enqueued")
-        return usage.sample(count * batch, elapsed)
-
-    return _with_queue(bench, name, bench.url, Shape(), trial)
-
-
-def enqueue(bench: Bench) -> Iterator[Row]:
-    awaited = ("taskiq list", "saq", "bullmq", "docket")
-    names = bench.among(*CLIENTS, "dramatiq", "huey", *awaited)
-    runs = bench.alternate({name: partial(_enqueue, bench, name, 1) for name in names}, 0.4)
-    for (name, suffix), (peer, target) in itertools.product(CLIENTS.items(), [("Dramatiq", 2), ("Huey", 1.5)]):
-        title = f"Enqueue one by one{suffix}, against {peer}"
-        yield Row(title, "/s", runs.figure(name), runs.figures([peer.lower()]), target)
-    title = "Enqueue one by one, asyncio, against asyncio peers"
-    yield Row(title, "/s", runs.figure("coord asyncio"), runs.figures(awaited))
-
-
-def enqueue_bulk(bench: Bench) -> Iterator[Row]:
-    peers, batch = ("bullmq", "docket"), min(bench.size(BULK, 10), BULK)
-    runs = bench.alternate({name: partial(_enqueue, bench, name, batch) for name in bench.among(*CLIENTS, *peers)})
-    for name, suffix in CLIENTS.items():
-        yield Row(f"Enqueue in bulk{suffix}", "/s", runs.figure(name), runs.figures(peers), target=5)
-
-
-def _to_start(bench: Bench, name: str, seconds: float) -> Sample:
-    pause, cold = 0.004, 10
-    count = cold + max(round(seconds / pause), 5)
-
-    async def trial(queue: Queue) -> Sample:
-        sent = []
-        with _working(queue, count) as watch:
-            for number in range(count):
-                sent.append(clock())
-                await queue.put(number)
-                if not number:
-                    watch.await_file(tally.STARTED)
-                time.sleep(pause)
-            delays = [(start - asked) * 1e6 for asked, start in zip(sent, watch.starts(), strict=True)][cold:]
-        return {"p50": percentile(delays, 50), "p99": percentile(delays, 99)}
-
-    return _with_queue(bench, name, bench.url, Shape(slots=2), trial)
-
-
-def latency(bench: Bench) -> Iterator[Row]:
-    trials = {name: partial(_to_start, bench, name) for name in bench.among("coord", *PEERS)}
-    runs = bench.alternate(trials, 0.6, warm_up=False)
-    for rank in ("p50", "p99"):
-        title = f"Enqueue to start on an idle worker, {rank}"
-        yield Row(title, "µs", runs.figure("coord", rank), runs.figures(PEERS, rank), target=1)
+        workers.until(tally.entered, "the worker")
+        numbers, seconds = range(1), 0.0
+        while len(numbers) == 1 or (seconds < 0.3 * run.scale and len(numbers) < self.most):
+            numbers = range(numbers.stop, numbers.stop + min(4 * len(numbers), self.most))
+            meter, start = Meter(run.place), clock()
+            await (queue.put_chain if self.chain else queue.put_group)(numbers)
+            workers.until(partial(tally.starts.__getitem__, numbers[-1]), "the last job", 0.002)
+            seconds, sample = tally.starts[numbers[-1]] - start, meter.sample(len(numbers))
+        spans = tally.spans()
+        require(len(spans) == numbers.stop, "not every job ran")
+        for number in numbers[:-1]:
+            require(spans[number][1] <= spans[number + 1 if self.chain else numbers[-1]][0], "a job started too soon")
+        return sample | {"rate": len(numbers) / seconds}

@@ -1,89 +1,145 @@
-"""Figures, and the rows that compare them."""
+"""Rows, their targets, and the figures that the samples give them."""
 
-import math
 import statistics
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+
+from bench.floor import RoundTrip
+from bench.settings import FAR, LOOPBACK, REPLICA
+from bench.trial import Sample, Trial
+
+type Key = tuple[str, Trial, str]  # a setting, a trial and a contender
+
+UNITS = {"rate": "/s", "ceiling": "/s", "use": "%", "share": "%", "kept": "%"}  # more is better
+COSTS = {"p50": "µs", "ms": "ms", "longest": "ms", "bytes": "bytes", "added": "round trips"}
+BUSY, LATE = 50, 250  # the percent of a core, and the microseconds, beyond which the proxy may be the limit
 
 
-def percentile(values: Iterable[float], percent: float) -> float:
-    """By nearest rank, so that it is a value that was seen."""
-    ranked = sorted(values)
-    return ranked[max(math.ceil(len(ranked) * percent / 100), 1) - 1]
+@dataclass(frozen=True)
+class Target:
+    """It is met if each part that is set is."""
+
+    times: float | None = None  # as fast as the fastest peer
+    floor: float | None = None  # percent of it
+    value: float | None = None  # the worst that the figure itself may be
+    cpu: bool = False  # no more client CPU than that peer
 
 
-def peak_overlap(spans: Iterable[tuple[float, float]]) -> int:
-    """The most spans that were open at one moment."""
-    now = peak = 0
-    for _, change in sorted(edge for start, end in spans for edge in ((start, 1), (end, -1))):
-        now += change
-        peak = max(peak, now)
-    return peak
+@dataclass(frozen=True)
+class Row:
+    """Rows with equal trials share their samples."""
 
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-@dataclass
-class Figure:
     name: str
-    samples: list[float]  # one a run
-    redis_us: float | None = None  # Redis's CPU time for an operation
+    title: str
+    trial: Trial
+    peers: tuple[str, ...] = ()
+    targets: Mapping[str, Target] = frozendict()  # by setting
+    metric: str = "rate"  # a key of the trial's samples, or "added" for the round trips that a setting adds to FAR's
+    ours: str = "coord"
+    floor: float = 0  # operations in one round trip, at best
+    callers: int = 1  # for "added": how many operations are under way at once
+    settings: tuple[str, ...] = (FAR, LOOPBACK, REPLICA)
+    table: str = ""  # of the page, if not the setting's
+    once: bool = False  # it takes too long to repeat
+    needs: str = ""  # an attribute of coord, such as "Client.scope", that another checkout may lack
 
     @property
-    def median(self) -> float:
-        return statistics.median(self.samples)
+    def unit(self) -> str:
+        return (UNITS | COSTS)[self.metric]
+
+    def gain(self, ours: float, theirs: float) -> float:
+        """Above 1 where ours is better."""
+        return ours / theirs if self.metric in UNITS else theirs / ours
+
+
+def floor_key(setting: str) -> Key:
+    return setting, RoundTrip(), "floor"
+
+
+@dataclass(frozen=True)
+class Figure:
+    contender: str
+    samples: list[Sample]
+    metric: str = "rate"
+
+    def median(self, metric: str) -> float | None:
+        values = [sample[metric] for sample in self.samples if metric in sample]
+        return statistics.median(values) if values else None
+
+    @property
+    def value(self) -> float:
+        return statistics.median(sample[self.metric] for sample in self.samples)
 
     @property
     def spread(self) -> float:
         """Half the range, as a share of the median."""
-        return (max(self.samples) - min(self.samples)) / 2 / self.median if self.median else 0.0
-
-    def __str__(self) -> str:
-        return number(self.median) + (f" ±{self.spread:.0%}" if len(self.samples) > 1 else "")
-
-
-@dataclass
-class Row:
-    """`target` is for the ratio to the best rival, and `bound` for the figure itself."""
-
-    title: str
-    unit: str
-    ours: Figure
-    rivals: list[Figure] = field(default_factory=list)
-    target: float | None = None
-    bound: float | None = None
-    note: str = ""
-    grid: bool = False  # shown as a cell, in the column of its figure's name
+        values = [sample[self.metric] for sample in self.samples]
+        return (max(values) - min(values)) / 2 / abs(self.value) if self.value else 0
 
     @property
-    def more_is_better(self) -> bool:
-        return self.unit in ("/s", "%")
+    def held_back(self) -> bool:
+        """Whether the proxy may have been its limit."""
+        return (self.median("proxy busy") or 0) > BUSY or (self.median("proxy late") or 0) > LATE
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A row in one setting. What was not measured is None."""
+
+    row: Row
+    setting: str
+    ours: Figure | None
+    peers: list[Figure]  # the fastest first
+    floor: float | None
 
     @property
-    def ranked(self) -> list[Figure]:
-        return sorted(self.rivals, key=lambda figure: figure.median, reverse=self.more_is_better)
+    def target(self) -> Target | None:
+        return self.row.targets.get(self.setting)
 
     @property
-    def ratio(self) -> float | None:
-        return self.ours.median / self.ranked[0].median if self.rivals and self.ranked[0].median else None
+    def times(self) -> float | None:
+        return self.row.gain(self.ours.value, self.peers[0].value) if self.ours and self.peers else None
+
+    @property
+    def of_floor(self) -> float | None:
+        return 100 * self.ours.value / self.floor if self.ours and self.floor else None
 
     @property
     def met(self) -> bool | None:
-        value, limit = (self.ratio, self.target) if self.bound is None else (self.ours.median, self.bound)
-        if value is None or limit is None:
+        target, ours, parts = self.target, self.ours, []
+        if not (target and ours):
             return None
-        return value >= limit if self.more_is_better else value <= limit
+        for wanted, reached in ((target.times, self.times), (target.floor, self.of_floor)):
+            if wanted is not None:
+                parts.append(None if reached is None else reached >= wanted)
+        if target.value is not None:
+            value = round(ours.value) if self.row.metric == "added" else ours.value
+            parts.append(value >= target.value if self.row.metric in UNITS else value <= target.value)
+        if target.cpu:
+            parts.append(ours.median("client") <= self.peers[0].median("client") if self.peers else None)
+        return False if False in parts else None if None in parts else True
 
-    @property
-    def goal(self) -> str:
-        sign = "≥" if self.more_is_better else "≤"
-        if self.bound is not None:
-            return f"{sign} {number(self.bound)} {self.unit}"
-        return "" if self.target is None else f"{sign} {self.target:g}x"
 
-    @classmethod
-    def load(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"ours": Figure(**stored["ours"]), "rivals": [Figure(**f) for f in stored["rivals"]]})
+@dataclass
+class Results:
+    samples: dict[Key, list[Sample]] = field(default_factory=lambda: defaultdict(list))
+    failures: dict[Key, str] = field(default_factory=dict)
+
+    def figure(self, key: Key, metric: str = "rate") -> Figure | None:
+        """One failed run disqualifies the others."""
+        return Figure(key[2], self.samples[key], metric) if self.samples.get(key) and key not in self.failures else None
+
+    def of(self, row: Row, setting: str, contender: str) -> Figure | None:
+        if row.metric != "added":
+            return self.figure((setting, row.trial, contender), row.metric)
+        here, base = (self.figure((where, row.trial, contender)) for where in (setting, FAR))
+        if not (here and base and (trip := self.figure(floor_key(FAR)))):
+            return None
+        return Figure(contender, [{"added": (1 / here.value - 1 / base.value) * row.callers * trip.value}], "added")
+
+    def outcome(self, row: Row, setting: str) -> Outcome:
+        peers = [figure for peer in row.peers if (figure := self.of(row, setting, peer))]
+        peers.sort(key=lambda figure: figure.value, reverse=row.metric in UNITS)
+        trip = self.figure(floor_key(setting))
+        return Outcome(row, setting, self.of(row, setting, row.ours), peers, (trip and row.floor * trip.value) or None)

@@ -1,42 +1,76 @@
-"""The body of every library's jobs. It runs in the worker, and writes a report when the last job has run."""
+"""The body of every library's jobs. It notes when each ran, in a file that the trial and its workers share."""
 
 import asyncio
-import itertools
-import json
+import math
+import os
+import tempfile
 import time
-from collections import Counter
-from pathlib import Path
+from collections.abc import Iterable
 
-STARTED, REPORT = "started", "report"
+from bench.trial import clock, require, share
+
+VARIABLE = "BENCH_TALLY"
+OPEN, PAUSE, YIELDS, BODY = range(4)
+HEAD, EACH = 32, 17  # bytes
+GATE_POLL = 0.005
 
 
 class Tally:
-    def __init__(self) -> None:
-        self.folder, self.expected = Path(), 0
-        self._counter, self._starts = itertools.count(1), []
-        self._inside: Counter[int] = Counter()
-        self._peak = 0
+    """Jobs wait at a gate until the trial opens it, so that a worker's start is never timed."""
 
-    def expect(self, folder: str, count: int) -> None:
-        self.folder, self.expected = Path(folder), count
+    def create(self, jobs: int, pause: float = 0, yields: bool = False, body: int = 0) -> None:
+        """A job lasts `pause`. One that `yields` lets others run, so that any over a limit would be seen together."""
+        file, os.environ[VARIABLE] = tempfile.mkstemp()
+        os.ftruncate(file, HEAD + EACH * jobs)
+        os.close(file)
+        self.attach()
+        self._head[PAUSE], self._head[YIELDS], self._head[BODY] = pause, yields or pause > 0, body
 
-    def hit(self, number: int) -> None:
-        self._starts.append((number, time.monotonic()))
-        count = next(self._counter)
-        if count == 1:
-            (self.folder / STARTED).touch()
-        elif count == self.expected:
-            draft = self.folder / "draft"
-            draft.write_text(json.dumps({"starts": self._starts, "peak": self._peak}))
-            draft.rename(self.folder / REPORT)
+    def attach(self) -> None:
+        memory = share(os.environ[VARIABLE])
+        jobs = (len(memory) - HEAD) // EACH
+        numbers, self._runs = memory[: HEAD + 16 * jobs].cast("d"), memory[HEAD + 16 * jobs :]
+        self._head, self.starts, self._ends = numbers[:4], numbers[4 : 4 + jobs], numbers[4 + jobs :]
 
-    async def hit_limited(self, number: int, key: int) -> None:
-        """Yields once, so that jobs over a limit would be seen together."""
-        self._inside[key] += 1
-        self._peak = max(self._peak, self._inside[key])
-        await asyncio.sleep(0)
-        self._inside[key] -= 1
-        self.hit(number)
+    def open(self) -> None:
+        self._head[OPEN] = 1
+
+    def work(self, number: int, body: str = "") -> None:
+        head = self._head
+        self._runs[number] += 1 if len(body) == head[BODY] else 2
+        while not head[OPEN]:
+            time.sleep(GATE_POLL)
+        self.starts[number] = clock()
+        if head[YIELDS]:
+            time.sleep(head[PAUSE])
+        self._ends[number] = clock()
+
+    async def work_async(self, number: int, body: str = "") -> None:
+        head = self._head
+        self._runs[number] += 1 if len(body) == head[BODY] else 2
+        while not head[OPEN]:
+            await asyncio.sleep(GATE_POLL)
+        self.starts[number] = clock()
+        if head[YIELDS]:
+            await asyncio.sleep(head[PAUSE])
+        self._ends[number] = clock()
+
+    def entered(self) -> int:
+        return len(self._runs) - self._runs.tobytes().count(0)
+
+    def spans(self) -> dict[int, tuple[float, float]]:
+        """The start and end of each job that has started."""
+        starts, ends = self.starts.tolist(), self._ends.tolist()  # in this order, or an overlap could seem to be there
+        require(max(self._runs) <= 1, "a job ran twice, or without its body")
+        return {number: (start, ends[number] or math.inf) for number, start in enumerate(starts) if start}
+
+
+def peak_overlap(spans: Iterable[tuple[float, float]]) -> int:
+    now = peak = 0
+    for _, change in sorted(edge for start, end in spans for edge in ((start, 1), (end, -1))):
+        now += change
+        peak = max(peak, now)
+    return peak
 
 
 tally = Tally()

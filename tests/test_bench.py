@@ -1,148 +1,220 @@
 import asyncio
-import json
+import os
 import subprocess
 import sys
-from contextlib import asynccontextmanager, nullcontext
-from dataclasses import asdict
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
+import redis
 
-from bench import jobs, locking, locks, record, report, suites
-from bench.harness import Bench, WrongResult
-from bench.processes import ROOT
+from bench import jobs, lockers, locks, record, report, settings
+from bench.floor import RoundTrip
+from bench.host import ROOT, Child
 from bench.queues import Shape
-from bench.results import Figure, Row, peak_overlap, percentile
-from bench.tally import Tally
-from coord.localserver import LocalServer
+from bench.results import Results, Row, Target
+from bench.rows import ROWS
+from bench.session import Session
+from bench.settings import FAR, LOOPBACK, REPLICA
+from bench.tally import VARIABLE, Tally
+from bench.trial import Run, WrongResult, cpu_seconds
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux")
+TINY = "--runs", "1", "--scale", "0.01"
+ROW = Row("row", "A row", RoundTrip(), ("slow", "close", "fast"), floor=1 / 2)
 
 
-def run_bench(*arguments):
+def bench(*arguments):
     return subprocess.run([sys.executable, "-m", "bench", *arguments], cwd=ROOT, capture_output=True, text=True)
 
 
-@pytest.fixture
-def bench():
-    with LocalServer() as own:  # the benchmark empties its server
-        made = Bench(own, runs=3, scale=1, only=None)
-        with made.redis:
-            yield made
+def measured(setting=FAR, **rates):
+    results = Results()
+    for contender, rate in rates.items():
+        results.samples[setting, RoundTrip(), contender].append({"rate": rate, "client": 1e6 / rate})
+    return results
 
 
 @pytest.mark.parametrize(
-    ("workloads", "expected"),
+    ("setting", "names"),
     [
-        ("lock threads tasks tasks-one-key contended", ["Lock and unlock, one thread", "redis-py: ", "The floor"]),
-        ("drain-keys enqueue enqueue-bulk latency", ["Drain over 100 keys", "Enqueue in bulk, asyncio", "p99"]),
-        ("holds round-trips nested bystander", ["Detached lock, asyncio", "`process=True` job, worker"]),
-        ("tenants backlog-key crowd", ["No limit passed", "2,000 jobs on 1 key: claim", "heartbeat"]),
+        (FAR, "lock contended one-key two-slots-def use-semaphore body-1mib"),
+        (LOOPBACK, "tasks bulk-asyncio backlog feature-together-thread command-import"),
+        (REPLICA, "confirm-enqueue"),
+        pytest.param("shards", "shards", marks=pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs 2 cores")),
     ],
-    ids=["locks", "jobs", "features", "scale"],
+    ids=lambda value: value.split()[0],
 )
-def test_workloads_run_and_pass_their_checks(workloads, expected):
-    done = run_bench(*workloads.split(), "--only", "redis-py", "--runs", "1", "--scale", "0.002")
+def test_rows_run_and_pass_their_checks(setting, names):
+    page = record.PAGE.read_text()
+    done = bench(*names.split(), "--setting", setting, "--peer", "none", *TINY)
     assert done.returncode == 0, done.stderr
-    assert [text for text in expected if text not in done.stdout] == []
-    assert done.stdout.count(" took ") == len(workloads.split())
+    assert {row.name for row in ROWS if f"| {row.title} |" in done.stdout} == set(names.split())
+    assert record.PAGE.read_text() == page
+
+
+def test_another_checkout_runs_its_own_coord_and_its_failure_is_reported(tmp_path):
+    (tmp_path / "coord").mkdir()
+    (tmp_path / "coord/__init__.py").write_text("raise OSError('the other coord')")
+    done = bench("lock", "--setting", LOOPBACK, "--against", tmp_path, *TINY)
+    assert done.returncode == 1
+    assert done.stdout.count("**failed**") == 1
+    assert "OSError: the other coord" in done.stderr
+
+
+def test_a_row_that_the_other_checkout_lacks_is_left_out():
+    with Session(1, against=ROOT) as session:
+        assert session.supports(replace(ROW, needs="Client.lock"))
+        assert not session.supports(replace(ROW, needs="Client.teleport"))
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["lokc"], "'lokc' is neither"),
+        (["lokc"], "no row is called 'lokc'"),
         (["--runs", "0"], "--runs must"),
-        (["--record", "--only", "coord"], "every peer"),
+        (["--scale", "nan"], "--scale above 0"),
+        (["--against", "docs"], "docs is not a checkout"),
+        (["shards", "--setting", "far"], "none of those rows"),
     ],
 )
 def test_bad_arguments_are_named(arguments, cause):
-    done = run_bench(*arguments)
+    done = bench(*arguments)
     assert done.returncode == 2
     assert cause in done.stderr
 
 
-def test_a_suite_stands_for_its_workloads_and_none_runs_twice():
-    assert suites.select(["tenants", "lock", "mixed"]) == ["tenants", "lock"]
-    assert len(suites.select([])) == sum(map(len, suites.SUITES.values()))
-    assert not suites.SUITES.keys() & suites.WORKLOADS.keys()
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        (60, "coord slow close fast floor, coord fast close floor, floor close fast coord, floor close fast coord"),
+        (0, "coord slow close fast floor, coord fast close floor"),
+    ],
+)
+def test_only_the_fastest_peers_run_again_and_only_while_there_is_time(monkeypatch, seconds, expected):
+    session, order = Session(1), []
+
+    def measure(key):
+        order.append(key[2])
+        session.results.samples[key].append({"rate": {"slow": 1, "close": 8}.get(key[2], 10)})
+
+    monkeypatch.setattr(session, "_measure", measure)
+    session.run([(ROW, FAR), (replace(ROW, name="sharing"), FAR), (ROW, REPLICA)], 2, seconds)
+    assert order == expected.replace(",", "").split()
 
 
-def test_runs_alternate_and_the_warm_up_is_left_out(bench):
-    order = []
-
-    def trial(name):
-        return lambda _: order.append(name) or {"rate": len(order)}
-
-    runs = bench.alternate({"a": trial("a"), "b": trial("b")})
-    assert "".join(order) == "ab" + "abbaab"
-    assert [figure.samples for figure in runs.figures("abc")] == [[3, 6, 7], [4, 5, 8]]
-
-
-@pytest.mark.parametrize(("keys", "cause"), [(1, "two holders"), (100, "only 0 writes")])
-def test_a_lock_that_does_nothing_is_caught(bench, monkeypatch, keys, cause):
-    @asynccontextmanager
-    async def idle(*_):
-        yield nullcontext
-
-    monkeypatch.setattr(locks, "for_asyncio", idle)
-    with pytest.raises(WrongResult, match=cause):
-        locking.in_tasks(bench, "coord", bench.url, keys, 0.01)
+def test_the_proxy_passes_a_large_pipeline_intact():
+    body = os.urandom(2**22)
+    with settings.far() as place, redis.Redis.from_url(place.url) as proxied:
+        pipeline = proxied.pipeline(transaction=False)
+        for _ in range(4):
+            pipeline.echo(body)
+        assert pipeline.execute() == [body] * 4
+        assert RoundTrip()(Run("floor", place, 0.01))["proxy busy"] > 0
 
 
-@pytest.mark.parametrize(("calls", "cause"), [([(0, 0), (0, 1)], "each run once"), ([(0, 7), (1, 7)], "2 jobs ran")])
-def test_a_job_run_twice_or_beside_its_key_is_caught(tmp_path, calls, cause):
-    tally = Tally()
-    tally.expect(tmp_path, 2)
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_cpu_time_includes_a_child():
+    def spin():
+        while cpu_seconds(os.getpid()) < 0.05:
+            pass
 
-    async def work():
-        await asyncio.gather(*(tally.hit_limited(*call) for call in calls))
+    before = cpu_seconds(os.getpid())
+    child = Child(spin)
+    try:
+        child.result()
+        assert cpu_seconds(os.getpid()) - before >= 0.05
+    finally:
+        child.process.kill()
+        child.process.join()
 
-    asyncio.run(work())
-    with pytest.raises(WrongResult, match=cause):
-        jobs.Watch(tmp_path, 2, Shape(keys=100), lambda: None).starts()
 
-
-def test_statistics():
-    assert [percentile(range(100, 0, -1), rank) for rank in (0, 50, 99, 100)] == [1, 50, 99, 100]
-    assert percentile([1, 2, 30], 99) == 30
-    assert str(Figure("a", [1300, 900, 1000])) == "1,000 ±20%"
-    assert str(Figure("a", [0.12345])) == "0.123"
-    assert peak_overlap([(0, 1), (1, 2)]) == 1
-    assert peak_overlap([(0, 9), (1, 3), (2, 4), (5, 6)]) == 3
+@pytest.mark.parametrize(("one_key", "cause"), [(True, "two holders"), (False, "made 0 writes")])
+def test_a_lock_that_does_nothing_is_caught(monkeypatch, one_key, cause):
+    monkeypatch.setattr(lockers, "for_asyncio", lambda run: lambda key: nullcontext)
+    with settings.loopback() as place, pytest.raises(WrongResult, match=cause):
+        locks.Tasks(one_key)(Run("coord", place, 0.01))
 
 
 @pytest.mark.parametrize(
-    ("unit", "goal", "ratio", "met"),
+    ("calls", "shape", "cause"),
     [
-        ("/s", {"target": 2}, 2, True),
-        ("/s", {"target": 2.1}, 2, False),
-        ("µs", {"target": 4}, 4, True),
-        ("µs", {"target": 3}, 4, False),
-        ("%", {"bound": 95}, 2, True),
-        ("ms", {"bound": 95}, 4, False),
-        ("/s", {}, 2, None),
+        ([(0,), (0,)], Shape(), "ran twice"),
+        ([(0, "another body")], Shape(), "without its body"),
+        ([(0,), (1,), (2,)], Shape(maximum=2), "more than 2 jobs"),
+        ([(0,), (2,)], Shape(keys=2), "on one key"),
     ],
 )
-def test_a_row_is_judged_against_its_best_rival(unit, goal, ratio, met):
-    row = Row("t", unit, Figure("coord", [1, 100, 200]), [Figure("a", [25]), Figure("b", [50])], **goal)
-    assert (row.ratio, row.met) == (ratio, met)
-    assert Row.load(json.loads(json.dumps(asdict(row)))) == row
+def test_a_job_that_runs_wrongly_is_caught(monkeypatch, tmp_path, calls, shape, cause):
+    monkeypatch.setenv(VARIABLE, "")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    tally = Tally()
+    tally.create(3, yields=True)
+    tally.open()
+
+    async def work():
+        await asyncio.gather(*(tally.work_async(*call) for call in calls))
+
+    asyncio.run(work())
+    with pytest.raises(WrongResult, match=cause):
+        jobs.judge(tally.spans(), shape)
 
 
-def test_a_target_without_a_rival_is_neither_met_nor_missed():
-    assert Row("t", "/s", Figure("coord", [1]), target=2).met is None
+def test_jobs_that_start_in_bursts_have_their_true_rate_and_use():
+    spans = {number: (1 + number // 4, 1.75 + number // 4) for number in range(22)}
+    assert jobs.judge(spans, Shape(maximum=4)) == {"rate": 4, "use": 75}
 
 
-def test_recording_rewrites_only_the_tables():
-    row = Row(r"Lock \1", "/s", Figure("coord", [300], 20), [Figure("slow", [50]), Figure("fast", [200], 10)], 2)
-    results = {"lock": {"setup": "A machine", "rows": [asdict(row)]}}
-    page = record.page("Before\n" + record.PAGE.read_text("utf-8") + "After", results)
-    assert r"| Lock \1 | 300 /s | fast: 200 | 1.50x | ≥ 2x, **missed** | 20 / 10 |" in page
-    assert "slow 50" in page and "A machine." in page
+@pytest.mark.parametrize(
+    ("target", "met"),
+    [
+        (Target(times=2), True),
+        (Target(times=2.1), False),
+        (Target(times=2, floor=80), True),
+        (Target(times=2, floor=81), False),
+        (Target(value=401), False),
+        (Target(cpu=True), True),
+    ],
+)
+def test_a_row_is_judged_against_its_fastest_peer_and_its_floor(target, met):
+    results = measured(coord=400, slow=100, fast=200, floor=1000)
+    assert results.outcome(replace(ROW, targets={FAR: target}), FAR).met is met
+
+
+def test_for_a_time_the_fastest_peer_has_the_least():
+    results = Results()
+    for contender, time in {"coord": 10, "slow": 40, "fast": 5}.items():
+        results.samples[FAR, ROW.trial, contender].append({"p50": time})
+    assert results.outcome(replace(ROW, metric="p50"), FAR).times == 0.5
+
+
+def test_a_target_without_its_peer_is_not_judged():
+    assert measured(coord=400).outcome(replace(ROW, targets={FAR: Target(times=2)}), FAR).met is None
+
+
+def test_a_replica_is_charged_in_round_trips():
+    results = measured(coord=2000, floor=1000)
+    results.samples |= measured(REPLICA, coord=1000).samples
+    outcome = results.outcome(replace(ROW, metric="added", callers=2, targets={REPLICA: Target(value=0)}), REPLICA)
+    assert (outcome.ours.value, outcome.met) == (1, False)
+
+
+def test_a_run_rewrites_only_the_tables_and_marks_what_the_proxy_held_back():
+    results = measured(coord=300, slow=50, fast=200, floor=1000)
+    results.samples[FAR, ROW.trial, "fast"][0] |= {"proxy busy": 51, "proxy late": 20}
+    row = replace(ROW, title=r"Lock \1", targets={FAR: Target(times=2)})
+    blocks = report.tables(results, [results.outcome(row, FAR)])
+    page = report.splice(f"Before\n{record.PAGE.read_text()}After", blocks)
+    assert r"| Lock \1 | 300 /s | fast: 200 † | 1.50x | 60% | 2x: **missed** † | 3,333 / 5,000 |" in page
+    assert "| slow 50 |" in page and "| 1,000 µs | 51 % of a core (fast) | 20 µs (fast) | 1 of 1 |" in page
     assert page.startswith("Before\n# Performance") and page.endswith("After")
-    assert record.page(page, results) == page
-    with pytest.raises(ValueError, match="bench:peers"):
-        report.splice("no markers", "peers", "")
+    assert report.splice(page, blocks) == page
+    with pytest.raises(ValueError, match="bench:far"):
+        report.splice("no markers", blocks)
 
 
-def test_the_page_shows_the_recorded_results():
-    page = record.PAGE.read_text("utf-8")
-    assert record.page(page, record.load()) == page
+def test_every_row_has_a_name_of_its_own_and_a_place_in_the_page():
+    page = record.PAGE.read_text()
+    assert len({row.name for row in ROWS}) == len(ROWS)
+    assert all(row.targets.keys() <= set(row.settings) for row in ROWS)
+    assert all(f"<!-- bench:{row.table or setting} -->" in page for row in ROWS for setting in row.settings)

@@ -1,77 +1,74 @@
-"""Each library's job queue behind one interface, set up at its best."""
+"""Each library's job queue behind one interface, set up at its fastest. `with_LIBRARY.py` has its `Contender`."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from multiprocessing.connection import Connection
 
-from bench import processes
-from bench.tally import tally
+from bench.trial import Run
 
-PEERS = ("dramatiq", "huey", "taskiq list", "taskiq stream", "saq", "bullmq", "docket")
 PREFETCH = 256
 
 
 @dataclass(frozen=True)
 class Shape:
-    slots: int = 32
-    maximum: int = 0  # across all workers
-    keys: int = 0  # each runs one job at a time
+    slots: int = 32  # of each worker
+    workers: int = 1
+    pause: float = 0  # the seconds that a job waits
+    maximum: int = 0  # of the queue
+    semaphore: int = 0  # the limit of one that every job needs
+    keys: int = 0  # job N locks key N % keys
+    results: bool = False  # whether a peer must keep them
 
-    def key(self, number: int) -> int:
-        return number % self.keys if self.keys else 0
+    @property
+    def limited(self) -> bool:
+        return bool(self.maximum or self.semaphore or self.keys)
+
+    @property
+    def width(self) -> int:
+        """How many jobs may run at once."""
+        return min(limit for limit in (self.slots * self.workers, self.maximum, self.semaphore, self.keys) if limit)
 
 
 class Queue(ABC):
-    """A contender's name is its library, then any variant."""
+    """Its jobs call `tally.work` or `tally.work_async`. Nothing is closed, as the process is killed."""
 
-    def __init__(self, name: str, url: str, shape: Shape) -> None:
-        self.name, self.url, self.shape, self.variant = name, url, shape, name.partition(" ")[2]
-
-    @abstractmethod
-    async def open(self, stack: AsyncExitStack) -> None: ...
+    def __init__(self, run: Run, url: str, shape: Shape) -> None:
+        self.run, self.url, self.shape = run, url, shape
+        self.prefetch = 0 if "no-prefetch" in run.setup else PREFETCH
 
     @abstractmethod
-    async def put(self, number: int) -> None: ...
+    async def open(self) -> None: ...
+
+    @abstractmethod
+    async def put(self, number: int, body: str = "") -> None: ...
 
     async def put_many(self, numbers: range) -> None:
         for number in numbers:
             await self.put(number)
 
+    async def put_group(self, numbers: range) -> None:
+        """The last job runs once all the others have."""
+        raise NotImplementedError
+
+    async def put_chain(self, numbers: range) -> None:
+        """Each job runs once the one before it has."""
+        raise NotImplementedError
+
     @abstractmethod
     async def waiting(self) -> int: ...
 
-    async def serve(self) -> None:
-        """Runs the library's worker for ever."""
+    def serve(self) -> None:
+        """Runs one worker for ever. A worker for asyncio overrides `work`, and any other overrides this."""
+
+        async def main() -> None:
+            await self.open()
+            await self.work()
+
+        self.run.loop(main())
+
+    async def work(self) -> None:
         raise NotImplementedError
 
-    async def confirm(self) -> None:  # noqa: B027
-        """Checks what the library promises of jobs that have run."""
 
-    @contextmanager
-    def worker(self, folder: str, count: int) -> Iterator[Callable[[], None]]:
-        """Starts one worker process. Gives a function that raises if it has failed."""
-        with processes.child(_serve, self.name, self.url, self.shape, folder, count) as pipe:
-            yield lambda: processes.receive(pipe) if pipe.poll() else None
-
-
-def module(name: str) -> str:
-    return f"{__name__}.with_{name.split()[0]}"
-
-
-async def connect(stack: AsyncExitStack, name: str, url: str, shape: Shape) -> Queue:
-    queue: Queue = import_module(module(name)).Contender(name, url, shape)
-    await queue.open(stack)
-    return queue
-
-
-def _serve(_: Connection, name: str, url: str, shape: Shape, folder: str, count: int) -> None:
-    async def main() -> None:
-        async with AsyncExitStack() as stack:
-            await (await connect(stack, name, url, shape)).serve()
-
-    tally.expect(folder, count)
-    asyncio.run(main())
+def make(run: Run, url: str, shape: Shape) -> Queue:
+    return import_module(f"{__name__}.with_{run.library}").Contender(run, url, shape)

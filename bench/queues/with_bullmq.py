@@ -1,6 +1,6 @@
 """BullMQ, with finished jobs dropped."""
 
-from contextlib import AsyncExitStack
+from typing import Any
 
 import bullmq
 
@@ -8,30 +8,41 @@ from bench.queues import Queue
 from bench.tally import tally
 
 
+async def job(taken: bullmq.Job, _: str) -> None:
+    await tally.work_async(*taken.data["args"])
+
+
+def _entry(*args: Any, **more: Any) -> dict[str, Any]:
+    return {"name": "job", "data": {"args": args}, "opts": {"removeOnComplete": True}} | more
+
+
 class Contender(Queue):
-    async def open(self, stack: AsyncExitStack) -> None:
+    async def open(self) -> None:
         self.queue = bullmq.Queue("bench", {"connection": self.url})
-        stack.push_async_callback(self.queue.close)
+        self.flows = bullmq.FlowProducer(self.url)
         if self.shape.maximum:
             await self.queue.setGlobalConcurrency(self.shape.maximum)
 
-    async def put(self, number: int) -> None:
-        await self.queue.add("noop", {"number": number}, {"removeOnComplete": True})
+    async def put(self, number: int, body: str = "") -> None:
+        await self.queue.add(**_entry(number, body))
 
     async def put_many(self, numbers: range) -> None:
-        jobs = [{"name": "noop", "data": {"number": n}, "opts": {"removeOnComplete": True}} for n in numbers]
-        await self.queue.addBulk(jobs)
+        await self.queue.addBulk([_entry(number) for number in numbers])
+
+    async def put_group(self, numbers: range) -> None:
+        children = [_entry(number, queueName="bench") for number in numbers[:-1]]
+        await self.flows.add(_entry(numbers[-1], queueName="bench", children=children))
+
+    async def put_chain(self, numbers: range) -> None:
+        """Each job is the parent of the one before. BullMQ recurses over them, so a few hundred is the most."""
+        children: list[dict[str, Any]] = []
+        for number in numbers:
+            children = [_entry(number, queueName="bench", children=children)]
+        await self.flows.add(children[0])
 
     async def waiting(self) -> int:
         return await self.queue.getJobCountByTypes("waiting")
 
-    async def serve(self) -> None:
-        async def noop(job: bullmq.Job, _: str) -> None:
-            tally.hit(job.data["number"])
-
-        async def limited(job: bullmq.Job, _: str) -> None:
-            await tally.hit_limited(job.data["number"], 0)
-
-        # Slots beyond the global limit would only make claims that fail.
-        options = {"connection": self.url, "concurrency": self.shape.maximum or self.shape.slots, "autorun": False}
-        await bullmq.Worker("bench", limited if self.shape.maximum else noop, options).run()
+    async def work(self) -> None:
+        slots = self.shape.maximum or self.shape.slots  # more would only make claims that fail
+        await bullmq.Worker("bench", job, {"connection": self.url, "concurrency": slots, "autorun": False}).run()

@@ -1,60 +1,78 @@
-"""coord as shipped: `coord worker` with its metrics port, and results kept."""
+"""coord as shipped: `coord worker` with its metrics port, and results kept. The worker imports this module."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, AsyncExitStack
-from typing import Any
+import os
+import socket
+import subprocess
+import sys
 
 import coord
 import coord.aio
-from bench import processes, tasks
-from bench.harness import PATIENCE, require
-from bench.queues import Queue, Shape
-from coord.localserver import free_port
+from bench.queues import Queue
+from bench.tally import VARIABLE, tally
+from bench.trial import WrongResult
+
+if VARIABLE in os.environ:
+    tally.attach()
 
 
-def worker(url: str, slots: int, **variables: str) -> AbstractContextManager[Callable[[], None]]:
-    options = "--max-jobs", str(slots), "--metrics-port", str(free_port())
-    return processes.service(url, "worker", tasks.__name__, *options, **variables)
+@coord.task
+async def plain(number: int, body: str = "") -> int:
+    await tally.work_async(number, body)
+    return number
 
 
-class Threaded(Queue):
-    async def open(self, stack: AsyncExitStack) -> None:
-        self.client: Any = stack.enter_context(coord.Client(self.url))
-        self.client.set_queue("default", maximum=self.shape.maximum)
-        self.task = tasks.noop_def if self.variant == "def" else tasks.noop
+@coord.task
+def threaded(number: int, body: str = "") -> int:
+    tally.work(number, body)
+    return number
 
-    def call(self, number: int) -> Any:
-        if self.shape.keys or self.shape.maximum:
-            return (tasks.keyed if self.shape.keys else tasks.limited).call(number, self.shape.key(number))
-        return self.task.call(number)
 
-    async def put(self, number: int) -> None:
-        self.last = self.client.enqueue(self.call(number))
+@coord.task(lock="key:{key}")
+async def keyed(number: int, key: int) -> int:
+    await tally.work_async(number)
+    return number
+
+
+@coord.task(needs=[coord.Semaphore("jobs", limit=1)])
+async def permitted(number: int) -> int:
+    await tally.work_async(number)
+    return number
+
+
+class Contender(Queue):
+    """Its set-ups: `def` for such jobs, and `asyncio` to enqueue with that client."""
+
+    async def open(self) -> None:
+        self.client = coord.Client(self.url)
+        self.aio = coord.aio.Client(self.url) if "asyncio" in self.run.setup else None
+        self.task = permitted if self.shape.semaphore else threaded if "def" in self.run.setup else plain
+        if self.shape.maximum:
+            self.client.set_queue("default", maximum=self.shape.maximum)
+        if self.shape.semaphore:
+            self.client.set_limit("jobs", self.shape.semaphore)
+
+    def call(self, number: int) -> coord.Call:
+        return keyed.call(number, number % self.shape.keys) if self.shape.keys else self.task.call(number)
+
+    async def put(self, number: int, body: str = "") -> None:
+        call = self.task.call(number, body) if body else self.call(number)
+        if self.aio:
+            await self.aio.enqueue(call)
+        else:
+            self.client.enqueue(call)
 
     async def put_many(self, numbers: range) -> None:
-        self.last = self.client.enqueue_many(map(self.call, numbers))[-1]
+        if self.aio:
+            await self.aio.enqueue_many(map(self.call, numbers))
+        else:
+            self.client.enqueue_many(map(self.call, numbers))
 
     async def waiting(self) -> int:
         return sum(queue.waiting for queue in self.client.snapshot().queues)
 
-    async def confirm(self) -> None:
-        require(self.client.job(self.last.id).result(PATIENCE) == tasks.DONE, "the last job's result was not kept")
-
-    def worker(self, folder: str, count: int) -> AbstractContextManager[Callable[[], None]]:
-        return worker(self.url, self.shape.slots, BENCH_FOLDER=folder, BENCH_JOBS=str(count))
-
-
-class Awaited(Threaded):
-    async def open(self, stack: AsyncExitStack) -> None:
-        await super().open(stack)
-        self.aio = await stack.enter_async_context(coord.aio.Client(self.url))
-
-    async def put(self, number: int) -> None:
-        self.last = await self.aio.enqueue(self.call(number))
-
-    async def put_many(self, numbers: range) -> None:
-        self.last = (await self.aio.enqueue_many(map(self.call, numbers)))[-1]
-
-
-def Contender(name: str, url: str, shape: Shape) -> Queue:
-    return (Awaited if name.endswith("asyncio") else Threaded)(name, url, shape)
+    def serve(self) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        command = [sys.executable, "-m", "coord", "worker", __name__, "--url", self.url]
+        command += [f"--server=bench-{os.getpid()}", f"--max-jobs={self.shape.slots}", f"--metrics-port={port}"]
+        raise WrongResult(f"coord worker ended: {subprocess.run(command, stderr=subprocess.PIPE, text=True).stderr}")
