@@ -4,25 +4,8 @@ import click
 
 import coord
 from coord.cli._common import Exit, Failure, json_option, report, with_client
-from coord.flows import snapshot
-from coord.flows.jobinfo import moment
-from coord.flows.snapshot import TicketInfo
-from coord.inspect.phrases import who
-from coord.session.steps import DurableOp, ask
-
-
-def _revoke(client: coord.Client, what: str, holder: TicketInfo) -> tuple[str, str]:
-    """What was done, as a word and as a sentence."""
-    if holder.task:
-        try:
-            if client.job(holder.id).cancel():
-                return "cancelled", f"Cancelled {who(holder)}, which holds {what} until its code has stopped."
-        except coord.JobNotFound:
-            pass
-    elif ends := client._driver.run(ask(DurableOp(b"term", b"revoke", holder.id))):
-        rest = "" if holder.detached else f" It has been told, and is out by {moment(ends):%H:%M:%S} UTC at the latest."
-        return "revoked", f"Revoked {what} from {who(holder)}.{rest}"
-    return "gone", f"{what.capitalize()} had been given back by {who(holder)}."
+from coord.inspect.phrases import plain, who
+from coord.inspect.revoking import holders, revoke
 
 
 @click.command("revoke")
@@ -43,13 +26,12 @@ def command(
     held = [
         (f"{each} {key!r}", ticket)
         for each in ([kind] if kind else ["lock", "semaphore"])
-        for ticket in client._driver.run(snapshot.read_holders(key, each))
-        if ticket.token and holder in (None, ticket.id)
+        for ticket in holders(client, each, key, holder)
     ]
     if not held:
         raise Failure(f"{'nobody holds' if holder is None else f'{holder!r} does not hold'} {key!r}", Exit.NOT_FOUND)
     if len(held) > 1 and holder is None and not everyone:
-        some = "; ".join(f"{ticket.id} is {who(ticket)}" for _, ticket in held[:5])
+        some = "; ".join(f"{ticket.id} is {plain(who(ticket))}" for _, ticket in held[:5])
         raise Failure(f"{key!r} has {len(held):,} holders, so pass --holder ID or --all: {some}", Exit.USAGE)
-    done = [(ticket, *_revoke(client, what, ticket)) for what, ticket in held]
+    done = [(ticket, *revoke(client, what, ticket)) for what, ticket in held]
     report(as_json, [{"holder": ticket, "outcome": word} for ticket, word, _ in done], *(line for *_, line in done))

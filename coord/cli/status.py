@@ -10,13 +10,11 @@ from rich.console import Group, RenderableType
 import coord
 from coord.cli._common import json_option, print_json, with_client
 from coord.cli._tables import cell, console, level, table
-from coord.flows import snapshot
 from coord.flows.snapshot import QueueInfo, ResourceInfo, ServerInfo, Snapshot, TicketInfo
 from coord.inspect.phrases import RECOVERING, counted
-from coord.inspect.why import Inquiry
+from coord.inspect.survey import SEARCHED, Survey
 from coord.session.wording import span
 
-SEARCHED = 200  # resources among which the longest lines are looked for
 EXPLAINED = 3
 Row = Sequence[object]
 
@@ -73,31 +71,28 @@ def _cut(headings: Sequence[str], rows: list[Row], most: int) -> Iterator[Render
         yield cell(f"and {len(rows) - most:,} more; raise --top to see them", "dim")
 
 
-def _read(client: coord.Client, top: int, tickets: int) -> Snapshot:
-    """What needs attention comes first."""
-    state = client.snapshot(resources=max(top, SEARCHED), tickets=0)
-    resources = sorted(state.resources, key=lambda r: (-r.waiting, r.override is None, r.name))
-    names = [name for info in resources[:top] for name in snapshot.stored_names(info.name, info.kind)]
-    detailed = client._driver.run(snapshot.read_resources(client._driver.session, names, tickets))
-    return replace(
-        state,
-        queues=tuple(sorted(state.queues, key=lambda q: (-q.waiting, not q.paused, -q.running, q.name))),
-        resources=tuple(info for info in detailed if not info.idle),
-        truncated=state.truncated or len(resources) > top,
+def _read(client: coord.Client, top: int, tickets: int) -> tuple[Survey, Snapshot]:
+    survey = Survey(client, searched=max(top, SEARCHED))
+    return survey, replace(
+        survey.state,
+        queues=tuple(survey.queues),
+        servers=tuple(survey.servers),
+        resources=tuple(info for info in survey.detailed(survey.resources[:top], tickets) if not info.idle),
+        truncated=survey.state.truncated or len(survey.resources) > top,
     )
 
 
-def _view(client: coord.Client, state: Snapshot, top: int) -> Iterator[RenderableType]:
+def _view(client: coord.Client, top: int, tickets: int) -> Iterator[RenderableType]:
+    survey, state = _read(client, top, tickets)
     others = counted(max(state.clients - 1, 0), "other client")
     yield cell(f"Namespace {client.namespace!r} on {client._endpoint}, {others}, {state.taken_at:%H:%M:%S} UTC", "bold")
     if state.recovering:
         yield cell(RECOVERING.finished().sentence, "red")
     if not (state.servers or state.queues or state.resources):
         yield "No workers, jobs or holds."
-    inquiry = Inquiry(client)
     for queue in state.queues[:EXPLAINED]:
         if queue.waiting:
-            yield cell(inquiry.queue(queue.name).sentence, "yellow")
+            yield cell(survey.why.queue(queue.name).sentence, "yellow")
     yield from _cut(("SERVER", "RUNNING", "WORKERS", ""), list(map(_server, state.servers)), top)
     yield from _cut(("QUEUE", "RUNNING", "WAITING", "SCHEDULED", "FAILED", ""), list(map(_queue, state.queues)), top)
     if state.resources:
@@ -105,7 +100,9 @@ def _view(client: coord.Client, state: Snapshot, top: int) -> Iterator[Renderabl
     for info in state.resources:
         yield from _resource(info)
     if state.truncated:
-        yield cell(f"and more ({counted(state.lock_holds, 'lock')} held in all); raise --top to see them", "dim")
+        held, reserved = survey.locks
+        locks = f"{counted(held, 'lock')} held" + " or reserved" * (reserved is None)
+        yield cell(f"and more ({locks} in all); raise --top to see them", "dim")
 
 
 def _watch(client: coord.Client, top: int, tickets: int, interval: float) -> None:
@@ -115,7 +112,7 @@ def _watch(client: coord.Client, top: int, tickets: int, interval: float) -> Non
     with Live(console=screen, auto_refresh=False, screen=screen.is_terminal) as live:
         while True:
             try:
-                view: RenderableType = Group(*_view(client, _read(client, top, tickets), top))
+                view: RenderableType = Group(*_view(client, top, tickets))
             except coord.Unavailable as error:
                 view = cell(error, "red")
             if screen.is_terminal:
@@ -140,11 +137,11 @@ def command(client: coord.Client, watch: bool, interval: float, top: int, ticket
     The longest lines come first, and the queues with most jobs waiting are explained.
     """
     if as_json:
-        print_json(_read(client, top, tickets))
+        print_json(_read(client, top, tickets)[1])
         while watch:
             time.sleep(interval)
-            print_json(_read(client, top, tickets))
+            print_json(_read(client, top, tickets)[1])
     elif watch:
         _watch(client, top, tickets, interval)
     else:
-        console().print(Group(*_view(client, _read(client, top, tickets), top)))
+        console().print(Group(*_view(client, top, tickets)))

@@ -1,51 +1,24 @@
 """`coord why`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict
 
 import click
 
 import coord
 from coord.cli._common import Exit, Failure, json_option, report, with_client
-from coord.flows import snapshot
-from coord.inspect.phrases import Explanation
-from coord.inspect.why import Inquiry
+from coord.inspect.phrases import Explanation, Subject
+from coord.inspect.survey import Survey
 
 MOST = 5
-SEARCHED = 200
-Answer = tuple[str, str, Explanation]
 
 
-def _named(client: coord.Client, name: str, kind: str | None) -> Iterator[Answer]:
-    inquiry, run = Inquiry(client), client._driver.run
-    if kind in (None, "job"):
-        with suppress(coord.JobNotFound):
-            yield "job", name, inquiry.job(name)
-    if kind == "queue" or (kind is None and not run(snapshot.read_queue(name)).idle):
-        yield "queue", name, inquiry.queue(name)
-    for info in run(snapshot.read_named(client._driver.session, name, None, 0)):
-        if kind == info.kind or (kind is None and not info.idle):
-            yield info.kind, name, inquiry.resource(name, info.kind)
-
-
-def _longest(client: coord.Client) -> Iterator[Answer]:
-    inquiry, state = Inquiry(client), client.snapshot(resources=SEARCHED, tickets=0)
-    for queue in sorted(state.queues, key=lambda queue: -queue.waiting)[:MOST]:
-        if queue.waiting:
-            yield "queue", queue.name, inquiry.queue(queue.name)
-    for info in sorted(state.resources, key=lambda info: -info.waiting - info.set_aside)[:MOST]:
-        if info.waiting or info.set_aside:
-            yield info.kind, info.name, inquiry.resource(info.name, info.kind)
-
-
-def _lines(answers: list[Answer]) -> Iterator[str]:
-    given = click.get_current_context().params
-    same = " and ".join(f"--{option}" for option in ("url", "namespace") if given[option] is not None)
-    for _, _, explanation in answers:
+def _lines(answers: list[tuple[Subject, Explanation]]) -> Iterator[str]:
+    """A URL may have a password, so no command repeats it."""
+    same = "" if click.get_current_context().params["url"] is None else "  # with the same --url"
+    for _, explanation in answers:
         yield explanation.sentence
         if explanation.fix:
-            yield f"  Try: {explanation.fix}" + (f"  # with the same {same}" if same else "")
+            yield f"  Try: {explanation.fix}{same}"
 
 
 @click.command("why")
@@ -58,9 +31,14 @@ def command(client: coord.Client, name: str | None, kind: str | None, as_json: b
 
     The name is a job's id, a queue, a lock, a semaphore or a rate. Without one, the longest lines are explained.
     """
-    answers = [a for a in _longest(client) if kind in (None, a[0])] if name is None else [*_named(client, name, kind)]
+    survey = Survey(client)
+    found = survey.longest(MOST) if name is None else survey.why.about(name, kind)
+    answers = [(subject, why) for subject, why in found if kind in (None, subject.kind)]
     if name is not None and not answers:
         what = "no job" if kind else "no job, and no queue, lock, semaphore or rate that is in use,"
         raise Failure(f"{what} is called {name!r} in namespace {client.namespace!r}", Exit.NOT_FOUND)
-    data = [{"kind": kind, "name": name, **asdict(explanation)} for kind, name, explanation in answers]
+    data = [
+        {**subject._asdict(), "reason": why.reason, "sentence": why.sentence, "fix": why.fix}
+        for subject, why in answers
+    ]
     report(as_json, data, *(_lines(answers) if answers else ["Nothing is waiting."]))

@@ -1,1 +1,1 @@
-"""Read-only views, shared by the command line, the console and the metrics."""
+"""What operators see of a namespace, shared by the command line, the console and the metrics."""

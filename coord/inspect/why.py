@@ -1,10 +1,9 @@
 """Why a job, a resource or a queue waits: the chain is followed to its cause, with a bounded number of reads."""
 
-import shlex
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from coord import checks
@@ -15,54 +14,84 @@ from coord.flows import jobinfo, snapshot
 from coord.flows.jobinfo import JobInfo, JobStatus, moment
 from coord.flows.jobs import reference
 from coord.flows.snapshot import QueueInfo, ResourceInfo, ServerInfo, TicketInfo
-from coord.inspect.phrases import NAMED, RECOVERING, Explanation, behind, command, counted, named_servers, some, who
+from coord.inspect.failures import without_secrets
+from coord.inspect.phrases import (
+    NAMED,
+    RECOVERING,
+    Explanation,
+    Subject,
+    Words,
+    behind,
+    command,
+    counted,
+    named,
+    named_servers,
+    some,
+    who,
+)
 from coord.resources import KINDS
 from coord.session.steps import Op, ask
 from coord.session.wording import span
 
 LINKS = 6  # how many waiters of a chain are followed
 PAGES = 20  # how far a list is searched for a queue's jobs
+STUCK = 900.0  # seconds. To cancel or revoke destroys work, so it is not suggested for what is younger
 
 
 class Inquiry:
-    """Any number of questions about one moment. What they have in common is read once."""
+    """Any number of questions about one moment. What they have in common is read once.
 
-    def __init__(self, client: Client) -> None:
-        self._client, self._run = client, client._driver.run
+    Without `secrets`, no answer has a job's arguments or an error's message.
+    """
+
+    def __init__(self, client: Client, *, secrets: bool = True) -> None:
+        self._client, self._run, self._secrets = client, client._driver.run, secrets
+        self._command = partial(command, client.namespace)
         now, paused, *_ = self._ask(b"summary")
-        self._now, self._recovering = moment(now), paused > 0
+        self.now, self._recovering = moment(now), paused > 0
+
+    def about(self, name: str, kind: str | None = None) -> Iterator[tuple[Subject, Explanation]]:
+        """Everything of that name that is in use, or the one of that kind."""
+        if kind in (None, "job"):
+            with suppress(JobNotFound):
+                yield Subject("job", name), self.job(name)
+        if kind == "queue" or (kind is None and not self._run(snapshot.read_queue(name)).idle):
+            yield Subject("queue", name), self.queue(name)
+        for info in self._resources(name, None):
+            if kind == info.kind or (kind is None and not info.idle):
+                yield Subject(info.kind, name), self.resource(name, info.kind)
 
     def job(self, job_id: str) -> Explanation:
         """Raises `JobNotFound`."""
-        job = self._client.job(job_id).info()
-        return self._job(job, LINKS).after(f"job {job.id!r} ({job.task})").finished()
+        return self.known_job(self._client.job(job_id).info())
+
+    def known_job(self, job: JobInfo) -> Explanation:
+        return self._job(job, LINKS).after(t"{named('job', job.id)} ({job.task})").finished()
 
     def resource(self, name: str, kind: str | None = None) -> Explanation:
         """With no kind, it is about the busiest of the lock, the semaphore and the rate of that name."""
         info = max(self._resources(name, kind), key=lambda r: (r.waiting + r.set_aside, r.used, not r.idle))
-        found = self._resource(info, LINKS).after(f"{info.kind} {name!r}")
+        found = self._resource(info, LINKS).after(named(info.kind, name))
         if info.waiting:
             first = f", the first for {span(info.waiters[0].age)}" if info.waiters else ""
-            found = replace(found, sentence=f"{found.sentence}; {info.waiting:,} waiting{first}")
+            found = found.before(f"; {info.waiting:,} waiting{first}")
         if info.set_aside:
-            aside = f"{info.set_aside:,} set aside as too heavy for the limit or not connected"
-            found = replace(found, sentence=f"{found.sentence}; {aside}")
+            found = found.before(f"; {info.set_aside:,} set aside as too heavy for the limit or not connected")
         return found.finished()
 
     def queue(self, name: str) -> Explanation:
-        queue = self._run(snapshot.read_queue(name))
-        subject, waiting = f"queue {name!r}", counted(queue.waiting, "job")
+        queue, subject = self._run(snapshot.read_queue(name)), named("queue", name)
         if not queue.waiting:
-            found = self._closed(queue, None) if queue.paused or queue.scheduled else None
-            counts = f"{subject} has no job waiting ({queue.running:,} running, {queue.scheduled:,} scheduled)"
-            return (found.after(f"{counts}, but") if found else Explanation("idle", counts)).finished()
-        if found := self._closed(queue, None) or self._full(queue):
-            found = replace(found, sentence=found.sentence.replace(subject, "it", 1))
-            return found.after(f"{subject} has {waiting} waiting because").finished()
+            found = self._closed(queue, None, "it") if queue.paused or queue.scheduled else None
+            counts = t"{subject} has no job waiting ({queue.running:,} running, {queue.scheduled:,} scheduled)"
+            return (found.after(t"{counts}, but") if found else Explanation("idle", counts)).finished()
+        waiting = t"{subject} has {counted(queue.waiting, 'job')} waiting"
+        if found := self._closed(queue, None, "it") or self._full(queue, None, "it"):
+            return found.after(t"{waiting} because").finished()
         if job := self._waiter(name):
-            return self._job(job, LINKS).after(f"{subject} has {waiting} waiting: job {job.id!r}").finished()
-        fix = f"coord jobs list --status waiting --queue={shlex.quote(name)}"
-        return Explanation("in_line", f"{subject} has {waiting} waiting for locks, semaphores or rates", fix).finished()
+            return self._job(job, LINKS).after(t"{waiting}: {named('job', job.id)}").finished()
+        fix = self._command("jobs list --status waiting --queue", name)
+        return Explanation("in_line", t"{waiting} for locks, semaphores or rates", fix).finished()
 
     def _ask(self, *arguments: object) -> Any:
         return self._run(ask(Op(b"inspect", *arguments)))
@@ -74,11 +103,14 @@ class Inquiry:
     def _fleet(self) -> tuple[ServerInfo, ...]:
         return self._run(snapshot.read_servers())
 
+    def _seconds(self, time: datetime | None) -> float:
+        return abs((self.now - (time or self.now)).total_seconds())
+
     def _since(self, time: datetime | None) -> str:
-        return span(abs((self._now - (time or self._now)).total_seconds()))
+        return span(self._seconds(time))
 
     @cached_property
-    def _running(self) -> list[JobInfo]:
+    def running(self) -> list[JobInfo]:
         """The oldest first, of the first pages."""
         jobs, after = list[JobInfo](), b""
         for _ in range(PAGES):
@@ -86,7 +118,7 @@ class Inquiry:
             jobs += found
             if not after:
                 break
-        return sorted(jobs, key=lambda job: job.started_at or self._now)
+        return sorted(jobs, key=lambda job: job.started_at or self.now)
 
     def _waiter(self, queue: str) -> JobInfo | None:
         name, after = checks.name(queue, "a queue's name"), b""
@@ -102,27 +134,29 @@ class Inquiry:
 
     def _job(self, job: JobInfo, links: int) -> Explanation:
         """Like the other private methods that explain, it leaves out the sentence's subject."""
+        job = job if self._secrets else without_secrets(job)
         if job.status is JobStatus.SCHEDULED:
             retry = f", to try again after {job.error}" if job.error else ""
             when = f"{job.due_at:%Y-%m-%d %H:%M:%S} UTC, in {self._since(job.due_at)}"
-            fix = command("jobs retry", job.id) if job.attempts else None
+            fix = self._command("jobs retry", job.id) if job.attempts else None
             return Explanation("scheduled", f"is scheduled for {when}{retry}", fix)
         if job.status is JobStatus.RUNNING:
-            running = f"has been running on server {job.server!r} for {self._since(job.started_at)}"
+            running = t"has been running on {named('server', job.server or '')} for {self._since(job.started_at)}"
             if job.cancelling:
                 stuck = "was cancelled but its code has not stopped; restarting that server's worker would stop it"
-                return Explanation("cancelling", f"{running}, and {stuck}")
-            return Explanation("running", running, command("jobs cancel", job.id) if links < LINKS else None)
+                return Explanation("cancelling", t"{running}, and {stuck}")
+            in_the_way = links < LINKS and self._seconds(job.started_at) >= STUCK
+            return Explanation("running", running, self._command("jobs cancel", job.id) if in_the_way else None)
         if job.status is not JobStatus.WAITING:
             verb = {JobStatus.DONE: "finished", JobStatus.FAILED: "failed"}.get(job.status, "was cancelled")
             ended = f"{verb} {self._since(job.ended_at)} ago" + (f": {job.error}" if job.error else "")
-            return Explanation(job.status.value, ended, command("jobs retry", job.id) if job.error else None)
-        queue = self._run(snapshot.read_queue(job.queue))
-        if found := self._closed(queue, job.task):
+            return Explanation(job.status.value, ended, self._command("jobs retry", job.id) if job.error else None)
+        queue, subject = self._run(snapshot.read_queue(job.queue)), named("queue", job.queue)
+        if found := self._closed(queue, job.task, subject):
             return found.after("cannot start because")
         if found := self._in_line(reference(job.id), links):
             return found
-        if found := self._full(queue, job.task):
+        if found := self._full(queue, job.task, subject):
             return found.after("waits for a slot because")
         return Explanation("ready", "is ready, and a server has a free slot for it")
 
@@ -131,16 +165,16 @@ class Inquiry:
             return None
         stored, ahead, aside, weight, other = standing
         kind, name = KINDS[stored[:1]], text(stored[1:])
-        waits = f"waits for {kind} {name!r}"
+        waits = t"waits for {named(kind, name)}"
         if not links:
-            return Explanation("in_line", waits, command("why", name))
+            return Explanation("in_line", waits, self._command("why", name))
         if other and (found := self._follow(text(other[1:]), links)):
-            return found.after(f"{waits}{behind(ahead + 1, 'job')}; job {text(other[1:])!r}")
+            return found.after(t"{waits}{behind(ahead + 1, 'job')}; {named('job', text(other[1:]))}")
         info = self._resources(name, kind)[0]
         if aside and info.override and weight > info.override:
-            heavy = f"needs {weight:,} of {kind} {name!r}, whose limit an operator has set to {info.override:,}"
-            return Explanation("too_heavy", heavy, command("limit", name, "--reset"))
-        return self._resource(info, links - 1).after(f"{waits}{behind(ahead, 'other')}, which")
+            heavy = t"needs {weight:,} of {named(kind, name)}, whose limit an operator has set to {info.override:,}"
+            return Explanation("too_heavy", heavy, self._command("limit", name, "--reset"))
+        return self._resource(info, links - 1).after(t"{waits}{behind(ahead, 'other')}, which")
 
     def _follow(self, job_id: str, links: int) -> Explanation | None:
         try:
@@ -150,7 +184,7 @@ class Inquiry:
 
     def _resource(self, info: ResourceInfo, links: int) -> Explanation:
         if info.override == 0:
-            fix = command("limit", info.name, "--reset")
+            fix = self._command("limit", info.name, "--reset")
             return Explanation("limit_zero", "is paused: an operator has set its limit to 0", fix)
         if self._recovering and info.waiting:
             return RECOVERING.after("is not handed out because")
@@ -163,79 +197,73 @@ class Inquiry:
         for ticket in (*info.holders, *info.waiters)[:1]:
             found = self._follow(ticket.id, links + 1) if ticket.task else self._in_line(ticket.id.encode(), links)
             if found:
-                return found.after(f"is {'reserved for' if info.holders else 'free, and next is'} {who(ticket)}, which")
+                return found.after(t"is {'reserved for' if info.holders else 'free, and next is'} {who(ticket)}, which")
         if info.override and info.set_aside:
-            return Explanation("too_heavy", f"is {level}", command("limit", info.name, "--reset"))
+            return Explanation("too_heavy", f"is {level}", self._command("limit", info.name, "--reset"))
         return Explanation("free", f"is free, {level}" if level else "is free")
 
     def _held(self, info: ResourceInfo, held: list[TicketInfo], level: str) -> Explanation:
-        holders = [
-            f"{who(holder)} for {span(holder.age)}"
-            + (f" (it ends in {self._since(holder.ends_at)})" if holder.ends_at else "")
-            for holder in held
-        ]
+        ends = [f" (it ends in {self._since(holder.ends_at)})" if holder.ends_at else "" for holder in held]
+        holders = some([t"{who(holder)} for {span(holder.age)}{end}" for holder, end in zip(held, ends, strict=True)])
         more = " and others" if info.used > sum(holder.weight for holder in info.holders) else ""
-        sentence = f"is {level}, held by" if level else "has been held by" if info.limit else "is shared by"
-        fix = command("revoke", info.name, f"--holder={shlex.quote(held[0].id)}") if info.waiting else None
-        if level and info.waiting:
-            fix = command("limit", info.name, str(max(info.used, info.limit or 0) + 1))
-        return Explanation("held", f"{sentence} {', '.join(holders)}{more}", fix)
+        opening = f"is {level}, held by" if level else "has been held by" if info.limit else "is shared by"
+        oldest, fix = held[0], None
+        if info.waiting and level:
+            fix = self._command("limit", info.name, str(max(info.used, info.limit or 0) + 1))
+        elif info.waiting and oldest.age >= STUCK and (not oldest.ends_at or self._seconds(oldest.ends_at) >= STUCK):
+            fix = self._command("revoke", info.name, f"--holder={oldest.id}")
+        return Explanation("held", t"{opening} {holders}{more}", fix)
 
     def _able(self, queue: QueueInfo, task: str | None) -> list[ServerInfo]:
         return [server for server in self._fleet if server.serving(queue, task)]
 
-    def _closed(self, queue: QueueInfo, task: str | None) -> Explanation | None:
-        """What keeps the queue's jobs from starting however many others end."""
+    def _closed(self, queue: QueueInfo, task: str | None, subject: Words) -> Explanation | None:
+        """What keeps the queue's jobs from starting however many others end. `subject` is what to call the queue."""
         if self._recovering:
             return RECOVERING
         if queue.paused:
-            return Explanation("paused", f"queue {queue.name!r} is paused", command("queue", queue.name, "--resume"))
-        if found := self.unserved(queue):
+            return Explanation("paused", t"{subject} is paused", self._command("queue", queue.name, "--resume"))
+        if found := self.unserved(queue, subject):
             return found
         if not (able := self._able(queue, task)):
-            unknown = f"no worker of queue {queue.name!r} knows the task {task!r}"
-            return Explanation("unknown_task", unknown, "coord worker MODULE")
+            unknown = t"no worker of {subject} knows the task {repr(task)}"
+            return Explanation("unknown_task", unknown, self._command("worker", "MODULE"))
         if not any(server.max_jobs for server in able):
-            drained = (
-                f"an operator has drained {named_servers([server.name for server in able])}, and no other can run it"
-            )
-            return Explanation("drained", drained, command("server", able[0].name, "--reset"))
+            drained = t"an operator has drained {named_servers([s.name for s in able])}, and no other can run it"
+            return Explanation("drained", drained, self._command("server", able[0].name, "--reset"))
         return None
 
-    def unserved(self, queue: QueueInfo) -> Explanation | None:
+    def unserved(self, queue: QueueInfo, subject: Words = "") -> Explanation | None:
         """A clause that says why no live worker takes jobs from the queue, if none does."""
         if self._able(queue, None):
             return None
+        subject = subject or named("queue", queue.name)
         live = {server.name for server in self._fleet if any(worker.connected for worker in server.workers)}
         if queue.servers and live.isdisjoint(queue.servers):
-            which = (
-                f"{named_servers(list(queue.servers))}, which {'has' if len(queue.servers) == 1 else 'have'} no worker"
-            )
-            fix = command("queue", queue.name, "--any-server")
-            return Explanation("no_server", f"queue {queue.name!r} is dedicated to {which}", fix)
+            which = t"{named_servers(queue.servers)}, which {'has' if len(queue.servers) == 1 else 'have'} no worker"
+            fix = self._command("queue", queue.name, "--any-server")
+            return Explanation("no_server", t"{subject} is dedicated to {which}", fix)
         if live:
-            return Explanation("not_served", f"no worker that may serve queue {queue.name!r} has it in its --queues")
-        return Explanation("no_worker", "no worker is running", "coord worker MODULE")
+            return Explanation("not_served", t"no worker that may serve {subject} has it in its --queues")
+        return Explanation("no_worker", "no worker is running", self._command("worker", "MODULE"))
 
-    def _full(self, queue: QueueInfo, task: str | None = None) -> Explanation | None:
+    def _full(self, queue: QueueInfo, task: str | None, subject: Words) -> Explanation | None:
         """Servers count only for a job that is known to need nothing else."""
         if queue.maximum and queue.running >= queue.maximum:
-            jobs = [job for job in self._running if job.queue == queue.name]
-            names = [f"job {job.id!r} for {self._since(job.started_at)}" for job in jobs]
-            held = f", held by {some(names, queue.running)}" if names else ""
-            fix = command("queue", queue.name, f"--maximum {queue.running + 1}")
-            return Explanation(
-                "queue_full", f"queue {queue.name!r} is at {queue.running} of {queue.maximum}{held}", fix
-            )
+            jobs = [job for job in self.running if job.queue == queue.name][:NAMED]
+            names = [t"{named('job', job.id)} for {self._since(job.started_at)}" for job in jobs]
+            held = t", held by {some(names, queue.running)}" if names else ""
+            fix = self._command("queue", queue.name, "--maximum", str(queue.running + 1))
+            return Explanation("queue_full", t"{subject} is at {queue.running} of {queue.maximum}{held}", fix)
         able = [server for server in self._able(queue, task) if server.max_jobs] if task else []
         if able and all(server.running >= (server.max_jobs or 0) for server in able):
-            levels = some([f"{server.name!r} is at {server.running} of {server.max_jobs}" for server in able])
-            fix = command("server", able[0].name, f"--max-jobs {able[0].running + 1}")
-            return Explanation("servers_full", f"every server that can run it is full: {levels}", fix)
+            levels = some([t"{Subject('server', s.name)} is at {s.running} of {s.max_jobs}" for s in able])
+            fix = self._command("server", able[0].name, "--max-jobs", str(able[0].running + 1))
+            return Explanation("servers_full", t"every server that can run it is full: {levels}", fix)
         workers = [w for s in able if s.running < (s.max_jobs or 0) for w in s.serving(queue, task)]
         if workers and all(worker.running >= worker.slots for worker in workers):
             levels = some([f"pid {w.pid} on {w.host} is at {w.running} of {w.slots}" for w in workers])
-            return Explanation("servers_full", f"every worker that can run it has used its own --max-jobs: {levels}")
+            return Explanation("servers_full", t"every worker that can run it has used its own --max-jobs: {levels}")
         return None
 
 

@@ -1,9 +1,13 @@
 import os
 import shlex
+import subprocess
+import sys
 
 import pytest
 
 import coord
+from coord.inspect import why
+from coord.inspect.phrases import parts
 from coord.inspect.why import explain_job, explain_queue, explain_resource
 from coord.localserver import LocalServer
 from tests.cli import tasks
@@ -73,7 +77,7 @@ def test_a_full_queue_and_then_full_servers(space, client, cli):
     reaches(second, "running")
 
 
-def test_the_chain_leads_to_the_process_that_holds_the_key(space, client, cli):
+def test_the_chain_leads_to_the_process_that_holds_the_key(space, client, cli, monkeypatch):
     start_worker(space)
     hold = client.lock("k").acquire()
     first, _, third = client.enqueue_many([tasks.keyed.call("k")] * 3)
@@ -84,12 +88,41 @@ def test_the_chain_leads_to_the_process_that_holds_the_key(space, client, cli):
         in found.sentence
     )
     assert "3 waiting" in explain_resource(client, "k").sentence
-    apply_fix(cli, found)
+    assert found.fix is None  # the hold is young
+    with monkeypatch.context() as patch:
+        patch.setattr(why, "STUCK", 0)
+        apply_fix(cli, explain_job(client, third.id))
     assert hold.wait_lost(30)
     hold.release()
     reaches(first, "running")
     found = explain_job(client, third.id)
-    assert (found.reason, found.fix) == ("running", f"coord jobs cancel {first.id}")
+    assert (found.reason, found.fix) == ("running", None)
+    assert [part for part in parts(found.words) if not isinstance(part, str)] == [
+        ("job", third.id),
+        ("lock", "k"),
+        ("job", first.id),
+        ("server", first.info().server),
+    ]
+    monkeypatch.setattr(why, "STUCK", 0)
+    apply_fix(cli, explain_job(client, third.id))
+    until(lambda: (info := first.info()).cancelling or info.status == "cancelled")
+
+
+@pytest.mark.parametrize("name", ["👩\u200d💻 wide\u3000space  7", "-it's $HOME!\\\n1\udc80"])
+def test_a_fix_runs_as_pasted_in_a_shell_that_has_another_namespace(space, client, name):
+    client.set_queue(name, paused=True)
+    fix = explain_queue(client, name).fix
+    assert fix.isprintable()
+    script = f'coord() {{ {shlex.quote(sys.executable)} -m coord "$@"; }}; {fix}'
+    subprocess.run(["bash", "-c", script], env=space.env(COORD_NAMESPACE=f"{space.name}-other"), check=True)
+    assert client.snapshot().queues == ()
+
+
+@pytest.mark.parametrize("name", ["a\0b", "\ud800", "\udcc3\udca9"])
+def test_no_fix_is_given_for_a_name_that_a_shell_cannot_pass(client, name):
+    client.set_queue(name, paused=True)
+    found = explain_queue(client, name)
+    assert (found.reason, found.fix) == ("paused", None)
 
 
 def test_the_chain_crosses_keys(space, client):
@@ -166,5 +199,6 @@ def test_the_command(client, cli):
     with client.lock("x"):
         answers = [(answer["kind"], answer["reason"]) for answer in cli.json("why", "x")]
         assert answers == [("job", "paused"), ("queue", "paused"), ("lock", "held")]
-    expected = "Queue 'x' has 1 job waiting because it is paused.\n  Try: coord queue x --resume\n"
+    fix = f"coord queue x --resume --namespace={client.namespace}"
+    expected = f"Queue 'x' has 1 job waiting because it is paused.\n  Try: {fix}\n"
     assert cli("why").stdout == cli("why", "x", "--kind", "queue").stdout == expected

@@ -1,0 +1,128 @@
+"""A namespace at one moment, with what needs attention first. Each fact is read once, when it is first asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from coord.api.sync.client import Client
+from coord.errors import Error
+from coord.flows import snapshot
+from coord.flows.jobinfo import JobInfo, JobStatus
+from coord.flows.snapshot import QueueInfo, ResourceInfo, ScheduleInfo, ServerInfo, Snapshot
+from coord.inspect import history, listing
+from coord.inspect.failures import without_secrets
+from coord.inspect.listing import Cursor
+from coord.inspect.phrases import Explanation, Subject
+from coord.inspect.why import Inquiry
+
+SEARCHED = 200  # resources among which the longest lines are looked for
+FAILURES = 300  # how many of the newest are read
+
+
+def _resource_order(info: ResourceInfo) -> tuple[Any, ...]:
+    granted = min((holder.token for holder in info.holders if holder.token), default=float("inf"))
+    return -info.waiting - info.set_aside, info.override is None, granted, info.name
+
+
+class Survey:
+    """Without `secrets`, nothing in it has a job's arguments, its result or an error's message."""
+
+    def __init__(self, client: Client, *, secrets: bool = True, searched: int = SEARCHED) -> None:
+        self._client, self._run, self._session = client, client._driver.run, client._driver.session
+        self.secrets, self._searched = secrets, searched
+        self.why = Inquiry(client, secrets=secrets)
+        self.now = self.why.now
+
+    @cached_property
+    def state(self) -> Snapshot:
+        return self._client.snapshot(resources=self._searched, tickets=1)
+
+    @cached_property
+    def queues(self) -> list[QueueInfo]:
+        return sorted(self.state.queues, key=lambda q: (-q.waiting, not q.paused, -q.failed, -q.running, q.name))
+
+    @cached_property
+    def servers(self) -> list[ServerInfo]:
+        """Those that can run nothing come first."""
+        return sorted(
+            self.state.servers, key=lambda s: (bool(s.max_jobs) and any(w.connected for w in s.workers), s.name)
+        )
+
+    @cached_property
+    def resources(self) -> list[ResourceInfo]:
+        """Of those that were searched. Each has its first holder and its first waiter."""
+        return sorted(self.state.resources, key=_resource_order)
+
+    def resources_between(self, start: int, stop: int) -> tuple[list[ResourceInfo], bool]:
+        """Those that were not searched follow, unsorted. True if there are more."""
+        if not self.state.truncated or stop <= self._searched:
+            return self.resources[start:stop], self.state.truncated or len(self.resources) > stop
+        names, more = self._run(snapshot.resource_names(stop))
+        rest = self._run(snapshot.read_resources(self._session, names[max(start, self._searched) :], 1))
+        return self.resources[start:] + [info for info in rest if not info.idle], more
+
+    def detailed(self, resources: Sequence[ResourceInfo | Subject], tickets: int) -> list[ResourceInfo]:
+        """Read again, with up to `tickets` holders and as many waiters."""
+        names = [name for each in resources for name in snapshot.stored_names(each.name, each.kind)]
+        return self._run(snapshot.read_resources(self._session, names, tickets))
+
+    @property
+    def locks(self) -> tuple[int, int | None]:
+        """How many are held, and how many reserved. If the second is not known, the first includes it."""
+        holders = [holder for info in self.state.resources if info.kind == "lock" for holder in info.holders]
+        held = sum(holder.token is not None for holder in holders)
+        return (held, len(holders) - held) if len(holders) == self.state.lock_holds else (self.state.lock_holds, None)
+
+    def total(self, status: str) -> int:
+        """The jobs of all queues that are running, waiting, scheduled or failed."""
+        return sum(getattr(queue, status) for queue in self.state.queues)
+
+    def longest(self, most: int) -> Iterator[tuple[Subject, Explanation]]:
+        """Why the longest queues wait, and then the longest lines."""
+        for queue in self.queues[:most]:
+            if queue.waiting:
+                yield Subject("queue", queue.name), self.why.queue(queue.name)
+        for info in self.resources[:most]:
+            if info.waiting or info.set_aside:
+                yield Subject(info.kind, info.name), self.why.resource(info.name, info.kind)
+
+    def queue(self, name: str) -> QueueInfo:
+        return self._run(snapshot.read_queue(name))
+
+    @cached_property
+    def schedules(self) -> list[ScheduleInfo]:
+        return sorted(self._run(snapshot.read_schedules()), key=lambda schedule: schedule.next_at)
+
+    @cached_property
+    def last_hour(self) -> list[history.Minute]:
+        return history.last_hour(self._client, self.now, self.total("waiting"))
+
+    @cached_property
+    def failures(self) -> list[JobInfo]:
+        """The newest, newest first."""
+        return list(map(self._shown, listing.jobs(self._client, JobStatus.FAILED, rows=FAILURES)[0]))
+
+    def jobs(
+        self, status: JobStatus, queue: str | None, after: Cursor, keep: Callable[[JobInfo], bool] = lambda _: True
+    ) -> tuple[list[JobInfo], Cursor]:
+        found, after = listing.jobs(self._client, status, queue, after, keep)
+        return list(map(self._shown, found)), after
+
+    def job(self, job_id: str) -> JobInfo:
+        """Raises `JobNotFound`."""
+        return self._shown(self._client.job(job_id).info())
+
+    def result(self, job: JobInfo) -> object:
+        if self.secrets and job.status is JobStatus.DONE:
+            with suppress(Error, TimeoutError):  # it has expired since, or its id has been used again
+                return self._client.job(job.id).result(0)
+        return None
+
+    def search(self, part: str, after: Cursor) -> tuple[list[Subject], Cursor]:
+        named = [Subject("queue", q.name) for q in self.queues] + [Subject("server", s.name) for s in self.servers]
+        found, following = listing.search(self._client, part, after)
+        return [subject for subject in named if not after and part.lower() in subject.name.lower()] + found, following
+
+    def _shown(self, job: JobInfo) -> JobInfo:
+        return job if self.secrets else without_secrets(job)
