@@ -11,12 +11,11 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty
+from queue import Empty, SimpleQueue
 
 import coord
 from coord import lifeline, signals
 from coord.cli._common import Failure
-from coord.mailbox import Mailbox
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 PASSED_ON = (*ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH, signal.SIGTSTP)
@@ -38,7 +37,7 @@ def _pass_terminal(owner: int, heir: int) -> bool:
 class Command:
     def __init__(self, words: Sequence[str], hold: coord.Hold, grace: float) -> None:
         self._words, self._hold, self._grace = words, hold, grace
-        self._events: Mailbox[tuple[str, int]] = Mailbox()
+        self._events: SimpleQueue[tuple[str, int]] = SimpleQueue()
         self._leader = 0
 
     def run(self) -> int:
@@ -87,7 +86,7 @@ class Command:
 
     def _attend(self) -> int:
         while True:
-            event, value = self._events.get()
+            event, value = signals.next_event(self._events)
             if event == "signal":
                 self._signal(value)
                 if value in ENDING:
@@ -107,7 +106,7 @@ class Command:
         self._signal(signal.SIGTERM)
         deadline = time.monotonic() + self._grace
         with suppress(Empty):
-            while self._events.get(deadline - time.monotonic())[0] != "status":
+            while signals.next_event(self._events, deadline)[0] != "status":
                 pass
 
     def _stopped(self, cause: int) -> None:

@@ -1,6 +1,7 @@
 """`coord worker`."""
 
 import os
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -19,6 +20,7 @@ LEVELS = ["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
 @click.option("--processes", default=1, metavar="N", show_default=True, help="Worker processes to keep alive.")
 @click.option("--drain-timeout", default=25.0, metavar="S", show_default=True, help="Time for jobs after SIGTERM.")
 @click.option("--burst", is_flag=True, help="Exit when no job is due.")
+@click.option("--reload", is_flag=True, help="For development: restart when a Python file changes.")
 @click.option("--metrics-port", type=click.IntRange(0, 65535), metavar="P", help="Serve metrics and health checks.")
 @click.option("--metrics-host", default="127.0.0.1", metavar="HOST", show_default=True, help="Where they are served.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
@@ -29,6 +31,7 @@ def command(
     modules: tuple[str, ...],
     server: str | None,
     queues: str,
+    reload: bool,
     metrics_port: int | None,
     metrics_host: str,
     lease: str | None,
@@ -42,8 +45,11 @@ def command(
     """
     from coord.worker import logs
     from coord.worker.options import Options
+    from coord.worker.reload import watching
     from coord.worker.supervisor import Supervisor
 
+    if reload and rest["burst"]:
+        raise click.UsageError("--burst exits when it is idle and --reload waits for changes; pass one of them")
     for name, value in (("COORD_URL", url), ("COORD_NAMESPACE", namespace), ("COORD_LEASE", lease)):
         if value is not None:
             os.environ[name] = value
@@ -57,7 +63,8 @@ def command(
 
         exporter.serve(supervisor, metrics_host, metrics_port)
     try:
-        supervisor.run()
+        with watching(options.modules, lambda: supervisor.events.put("changed")) if reload else nullcontext():
+            supervisor.run(reload)
     except ConfigError as error:  # a module's traceback may follow its first line
         first, *traceback = str(error).split("\n")
         say(f"Error: {first}", *(f"  {line}" for line in traceback), err=True)

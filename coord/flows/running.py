@@ -40,7 +40,6 @@ class Run:
     started = 0.0
     timeout = 0.0
     deadline = NEVER  # when its timeout passes
-    timer: Any = None  # for its timeout
     ghost: bytes | None = None  # the ticket that stands for it once it is lost
     over = False  # its code has stopped
     meta: dict[str, Any]

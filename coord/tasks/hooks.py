@@ -10,7 +10,10 @@ wrappers: list[Callable[[Any], Any]] = []
 
 
 def on_worker_start[F: Callable[..., Any]](function: F) -> F:
-    """Runs a `def` or `async def` once in each process that runs jobs, before its first."""
+    """Runs a `def` or `async def` once in each process that runs jobs, before its first.
+
+    A `def` runs in the main thread while no event loop is running. An `async def` runs on the jobs' loop.
+    """
     starters.append(function)
     return function
 

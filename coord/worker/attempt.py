@@ -1,17 +1,20 @@
 """Running a job's code once, where it runs, and deciding what that means for the job."""
 
+import os
 import traceback
 from collections.abc import Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
 from typing import Any
 
 import coord.aio
-from coord import checks, codec
+from coord import checks, codec, tracing
 from coord.flows.running import Run
+from coord.session.lease import NEVER
 from coord.session.owner import running_job
 from coord.tasks import hooks
 from coord.tasks.call import decode_arguments
 from coord.tasks.task import Postpone
+from coord.worker import forks
 from coord.worker.loader import AnyTask
 from coord.worker.logs import about, log
 
@@ -21,65 +24,132 @@ RETURNED: Verdict = (b"returned", b"", 0, False)
 DIED: Verdict = (b"died", b"", 0, False)
 MAX_ERROR, MAX_TRACEBACK = 2000, 16000
 PUT_OFF = 5
+UNWRAPPED = nullcontext()
 
 
-class Unfit(Exception):
-    """The job or its result cannot be carried, so another attempt would end the same way."""
+class PermanentFailure(Exception):
+    """Another attempt would end the same way, so the job is not retried. The message is the job's error."""
+
+
+Unfit = PermanentFailure
+
+
+def _summary(error: BaseException) -> str:
+    """At least its type's name. Formatting runs the error's own code, which may raise anything."""
+    with suppress(BaseException):
+        lines = traceback.format_exception_only(error, show_group=True)
+        return (str(error) if type(error) is PermanentFailure else "".join(lines).strip())[:MAX_ERROR]
+    return type(error).__name__
+
+
+def _traceback(error: BaseException) -> str:
+    """Empty if it has none, or cannot be formatted."""
+    with suppress(BaseException):
+        if error.__traceback__:
+            return "".join(traceback.format_exception(error))[-MAX_TRACEBACK:]
+    return ""
+
+
+def _leaves(error: BaseException) -> list[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [error]
+
+
+def _postponement(error: BaseException) -> int | None:
+    """The longest delay, if the error is a `Postpone` or a group of nothing else."""
+    leaves = _leaves(error)
+    delays = [checks.micros(leaf.delay) for leaf in leaves if isinstance(leaf, Postpone)]
+    return max(delays) if len(delays) == len(leaves) else None
+
+
+def _will_retry(task: AnyTask, run: Run, error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):  # a `Postpone` among its errors asks for another run too
+        error = error.split(Postpone)[1] or error
+    return type(error) is not PermanentFailure and task.will_retry(error, run.failures)
 
 
 def failed(task: AnyTask, run: Run, error: BaseException) -> Verdict:
-    if isinstance(error, Postpone):
-        return b"postpone", b"", checks.micros(error.delay), task.ordered
-    summary = str(error) if isinstance(error, Unfit) else "".join(traceback.format_exception_only(error)).strip()
-    trace = "".join(traceback.format_exception(error)) if error.__traceback__ else ""
-    outcome = codec.encode([summary[:MAX_ERROR], trace[-MAX_TRACEBACK:]], "the error")
-    if isinstance(error, task.retry_on) and not isinstance(error, Unfit) and run.failures < task.retries:
-        try:
-            delay = task.backoff(run.failures + 1)
-        except Exception as broken:
-            return failed(task, run, Unfit(f"{summary}; it was not retried, because backoff raised {broken!r}"))
-        with suppress(Exception):  # a log handler that raises must not keep the job from being reported
-            log.warning("failed, and runs again in %.1f s: %s", delay, summary[:MAX_ERROR], extra=about(run))
+    """It never raises, whatever the error and the task's `backoff` do, or the job would stay running for ever."""
+    with suppress(BaseException):
+        if (postponement := _postponement(error)) is not None:
+            return b"postpone", b"", postponement, task.ordered
+    summary, trace, delay = _summary(error), _traceback(error), None
+    try:
+        retry = _will_retry(task, run, error)
+    except BaseException:  # `isinstance` asks the error for its `__class__` when its type does not match
+        retry = run.failures < task.retries and issubclass(type(error), task.retry_on)
+    try:
+        delay = task.backoff(run.failures + 1) if retry else None
+    except BaseException as broken:
+        summary += f"; it was not retried, because backoff raised {_summary(broken)}"
+    outcome = codec.encode([summary, trace], "the error")
+    if delay is not None:
+        log.warning("failed, and runs again in %.1f s: %s", delay, summary, extra=about(run))
         return b"retry", outcome, checks.micros(delay), task.ordered
-    with suppress(Exception):
-        log.error("failed: %s", summary[:MAX_ERROR], exc_info=error if trace else None, extra=about(run))
+    log.error("failed: %s", summary, exc_info=error if trace else None, extra=about(run))
     return b"failed", outcome, task.keep_failed, False
 
 
 def put_off(run: Run, why: str) -> Verdict:
     """For a job whose code could not be started. It spends nothing, and keeps its order on its locks."""
-    with suppress(Exception):
-        log.error("put off for %d s: %s", PUT_OFF, why, extra=about(run))
+    log.error("put off for %d s: %s", PUT_OFF, why, extra=about(run))
     return b"postpone", codec.encode([why[:MAX_ERROR], ""], "the error"), checks.micros(PUT_OFF), True
 
 
-def timed_out(task: AnyTask) -> TimeoutError:
-    return TimeoutError(f"the job passed its timeout of {task.timeout:g} s")
+def time_out(task: AnyTask, run: Run) -> Exception:
+    """For a timer, whose clock may be a little ahead of the run's. Returns why the job must stop."""
+    run.timeout, run.deadline = task.timeout or 0.0, 0.0
+    run.notice_timeout()
+    assert run.stop is not None
+    return run.stop
 
 
 def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -> Verdict:
-    if run.stop is not None:
-        if isinstance(run.stop, TimeoutError):
-            return failed(task, run, run.stop.with_traceback(error.__traceback__ if error else None))
-        if error is not None:
-            return RETURNED
+    if isinstance(run.stop, TimeoutError):
+        # A new error: on `run.stop`, the traceback would make a cycle that keeps the job's locals alive.
+        timeout = TimeoutError(*run.stop.args)
+        with suppress(BaseException):
+            timeout.__traceback__ = None if error is None else error.__traceback__
+        return failed(task, run, timeout)
     if error is not None:
-        return failed(task, run, error)
+        return failed(task, run, error) if run.stop is None else RETURNED
     try:
-        return b"done", b"" if value is None else codec.encode(value, "the result"), task.keep_result, False
-    except Exception as unfit:
+        return b"done", task.encode_result(value), task.keep_result, False
+    except BaseException as unsendable:
+        why = _summary(unsendable)
+    with suppress(BaseException):
         if isinstance(value, Coroutine):
+            why = "it returned a coroutine; a decorator on an async def must be async too"
             value.close()
-            return failed(task, run, Unfit("it returned a coroutine; a decorator on an async def must be async too"))
-        return failed(task, run, Unfit(f"{type(unfit).__name__}: {unfit}"))
+    return failed(task, run, PermanentFailure(why))
 
 
 def arguments(run: Run) -> tuple[list[Any], dict[str, Any]]:
+    """As they were sent, before any conversion."""
     try:
         args, kwargs, run.meta = decode_arguments(run.body)
     except Exception as error:
-        raise Unfit(f"the job's arguments cannot be decoded: {error!r}") from None
+        raise PermanentFailure(f"the job's arguments cannot be decoded: {error!r}") from None
     return args, kwargs
+
+
+def _begin(task: AnyTask, run: Run) -> tuple[list[Any], dict[str, Any]]:
+    running_job.set(run)
+    try:
+        args, kwargs, run.meta = task.arguments(run.body)
+    except ValueError as error:
+        raise PermanentFailure(str(error)) from None
+    if run.stop:
+        run.check()
+    return args, kwargs
+
+
+def _stop_clock(run: Run) -> None:
+    """Giving back what the job took does not count towards its timeout."""
+    if run.timeout:
+        run.notice_timeout()
+        run.deadline = NEVER
 
 
 def _end_sync_scope(run: Run, failing: bool) -> None:
@@ -87,25 +157,40 @@ def _end_sync_scope(run: Run, failing: bool) -> None:
         scope._client._driver.run(scope._end(failing))
 
 
+def _enter_hooks(run: Run) -> ExitStack:
+    with ExitStack() as stack:
+        stack.enter_context(tracing.job(run))
+        for wrap in hooks.wrappers:
+            if hasattr(manager := wrap(coord.current_job()), "__enter__"):
+                stack.enter_context(manager)
+        return stack.pop_all()
+
+
+async def _enter_async_hooks(run: Run) -> AsyncExitStack:
+    async with AsyncExitStack() as stack:
+        stack.enter_context(tracing.job(run))
+        for wrap in hooks.wrappers:
+            if isinstance(manager := wrap(coord.aio.current_job()), AbstractAsyncContextManager):
+                await stack.enter_async_context(manager)
+            else:
+                stack.enter_context(manager)
+        return stack.pop_all()
+
+
 def run_def(task: AnyTask, run: Run) -> Verdict:
     """In a context of its own."""
-    running_job.set(run)
-    value, failing = None, True
+    value, failing, pid = None, True, os.getpid()
     try:
         try:
-            args, kwargs = arguments(run)
-            if run.stop:
-                run.check()
-            if hooks.wrappers:
-                with ExitStack() as stack:
-                    for wrap in hooks.wrappers:
-                        if hasattr(manager := wrap(coord.current_job()), "__enter__"):
-                            stack.enter_context(manager)
+            args, kwargs = _begin(task, run)
+            with _enter_hooks(run) if hooks.wrappers or tracing.on() else UNWRAPPED:
+                try:
                     value = task.function(*args, **kwargs)
-            else:
-                value = task.function(*args, **kwargs)
+                finally:
+                    forks.exit_unless(pid)
             failing = False
         finally:
+            _stop_clock(run)
             if run.scopes:
                 for _, hold in run.scopes[True]._holds.values() if True in run.scopes else ():
                     hold._abandon()  # taken on an event loop that the job ran by itself
@@ -117,26 +202,19 @@ def run_def(task: AnyTask, run: Run) -> Verdict:
 
 async def run_async_def(task: AnyTask, run: Run) -> Verdict:
     """In a task of its own."""
-    running_job.set(run)
-    value, failing = None, True
+    value, failing, pid = None, True, os.getpid()
     try:
         try:
-            args, kwargs = arguments(run)
-            if run.stop:
-                run.check()
-            if hooks.wrappers:
-                async with AsyncExitStack() as stack:
-                    for wrap in hooks.wrappers:
-                        if isinstance(manager := wrap(coord.aio.current_job()), AbstractAsyncContextManager):
-                            await stack.enter_async_context(manager)
-                        else:
-                            stack.enter_context(manager)
+            args, kwargs = _begin(task, run)
+            async with await _enter_async_hooks(run) if hooks.wrappers or tracing.on() else UNWRAPPED:
+                try:
                     value = await task.function(*args, **kwargs)
-            else:
-                value = await task.function(*args, **kwargs)
+                finally:
+                    forks.exit_unless(pid)
             failing = False
         finally:
             run.interrupt = None
+            _stop_clock(run)
             if run.scopes:
                 try:
                     if scope := run.scopes.get(True):

@@ -8,15 +8,14 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from contextvars import copy_context
 
 import coord
 from coord import lifeline
 from coord.flows.running import Run
 from coord.session.lease import clock
-from coord.worker import attempt, loader, spawn
+from coord.worker import attempt, forks, loader, spawn
 from coord.worker.children import TRUST
-from coord.worker.site import Site
+from coord.worker.environment import JobEnvironment
 
 
 def _die_with_lease(trust: memoryview[float], working: threading.Event) -> None:
@@ -30,28 +29,30 @@ def _die_with_lease(trust: memoryview[float], working: threading.Event) -> None:
 def main() -> None:
     channel, options, (_, trust_file, workers_lifeline) = spawn.attach()
     os.set_inheritable(workers_lifeline, False)
-    for stop in (signal.SIGTERM, signal.SIGINT):
+    for stop in forks.STOP_SIGNALS:
         signal.signal(stop, lambda *_: None)  # a signal to the whole service is the worker's to handle
+    forks.prepare()
     trust, working = memoryview(mmap.mmap(trust_file, TRUST.size)).cast("d"), threading.Event()
     threading.Thread(target=_die_with_lease, args=(trust, working), daemon=True).start()
     with asyncio.Runner() as runner, suppress(EOFError):
         try:
-            tasks, site = loader.load(options.modules), Site(options.server, coord.Client())
-            runner.run(loader.run_start_hooks())
+            tasks, environment = loader.load(options.modules), JobEnvironment(options.server, coord.Client())
+            new_context = loader.run_start_hooks(runner.get_loop())
         except coord.ConfigError as error:
             return channel.send(str(error))
         channel.send(None)
-        while True:
-            run = Run(site, channel.receive())
+        while row := channel.receive():
+            run = Run(environment, row)
             working.set()
             if (task := tasks.get(run.task_name)) is None:
                 verdict = attempt.put_off(run, "its task is no longer in the worker's modules on disk")
             elif task.is_async:
-                verdict = runner.run(attempt.run_async_def(task, run), context=copy_context())
+                verdict = runner.run(attempt.run_async_def(task, run), context=new_context())
             else:
-                verdict = copy_context().run(attempt.run_def, task, run)
+                verdict = new_context().run(attempt.run_def, task, run)
             working.clear()
-            sys.stdout.flush()
+            with suppress(Exception):  # the job may have closed or replaced it
+                sys.stdout.flush()
             channel.send(verdict)
 
 

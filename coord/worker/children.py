@@ -3,6 +3,7 @@
 import mmap
 import struct
 import tempfile
+import time
 from itertools import count
 
 from coord.flows.running import Run
@@ -17,6 +18,7 @@ from coord.worker.options import Options
 from coord.worker.spawn import Spawned
 
 TRUST = struct.Struct("d")
+TIME_TO_EXIT = 5.0  # for the `atexit` handlers of a child that is retired
 
 
 class Children:
@@ -30,13 +32,13 @@ class Children:
         self._file.truncate(TRUST.size)
         self._trust = memoryview(mmap.mmap(self._file.fileno(), TRUST.size)).cast("d")
 
-    def trust_until(self, time: float) -> None:
-        self._trust[0] = time
+    def trust_until(self, moment: float) -> None:
+        self._trust[0] = moment
 
     def _take(self) -> tuple[Spawned, bool]:
         with self._session.mutex:
             while self._idle:
-                if (child := self._idle.pop()).process.poll() is None:
+                if not (child := self._idle.pop()).has_exited():
                     return child, True
                 self._bury(child)
         name = b"%bc%d." % (identity.process, next(self._numbers))
@@ -75,7 +77,7 @@ class Children:
             self._bury(child)
             return verdict
         except TimeoutError:
-            run.stop = run.stop or attempt.timed_out(task)
+            attempt.time_out(task, run)
         except EOFError:
             pass
         status = self._bury(child)
@@ -86,6 +88,14 @@ class Children:
         log.error("its process died with status %d", status, extra=about(run))
         return attempt.DIED
 
-    def close(self) -> None:
-        while self._idle:
-            self._bury(self._idle.pop())
+    def retire(self) -> None:
+        """Lets the idle children exit in good order. It blocks."""
+        with self._session.mutex:
+            idle, self._idle = self._idle, []
+        for child in idle:
+            child.channel.send(None)
+        deadline = time.monotonic() + TIME_TO_EXIT
+        for child in idle:
+            if not child.wait_gone(deadline - time.monotonic()):
+                log.warning("child process %d is killed, as it took over %g s to exit", child.process.pid, TIME_TO_EXIT)
+            self._bury(child)

@@ -1,10 +1,14 @@
-"""Importing the user's modules, in a process that will run their jobs."""
+"""Importing the user's modules and running their start hooks, in a process that will run their jobs."""
 
+import asyncio
+import decimal
 import importlib
 import inspect
 import os
 import sys
 import traceback
+from collections.abc import Awaitable, Callable
+from contextvars import Context, copy_context
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +53,31 @@ def load(modules: list[str]) -> dict[bytes, AnyTask]:
     return tasks
 
 
-async def run_start_hooks() -> None:
+async def _finish(started: Awaitable[object]) -> None:
+    await started
+
+
+def run_start_hooks(loop: asyncio.AbstractEventLoop) -> Callable[[], Context]:
+    """Call it while `loop` is not running, so that a `def` hook may block or run a loop of its own.
+
+    Returns a function that gives each job its own copy of the context that the imports and the hooks have left.
+    """
+    context = copy_context()
     for hook in hooks.starters:
+        asyncio.set_event_loop(loop)  # each time, as a hook's `asyncio.run` unsets it
         try:
-            if inspect.isawaitable(started := hook()):
-                await started
-        except Exception as error:
-            raise _explain(f"the on_worker_start hook {hook.__name__} failed", error) from None
+            if inspect.isawaitable(started := context.run(hook)):
+                loop.run_until_complete(loop.create_task(_finish(started), context=context))
+        except (Exception, SystemExit) as error:
+            raise _explain(f"the on_worker_start hook {getattr(hook, '__name__', hook)} failed", error) from None
+    asyncio.set_event_loop(loop)
+    # `decimal` changes its variable's value in place, so a copy of the context alone would share it.
+    decimals = {variable: value for variable, value in context.items() if isinstance(value, decimal.Context)}
+
+    def new_context() -> Context:
+        own = context.copy()
+        for variable, shared in decimals.items():
+            own.run(variable.set, shared.copy())
+        return own
+
+    return new_context

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +12,15 @@ from coord.flows.running import Run
 from coord.session.owner import running_job
 from coord.session.wording import printable
 
-log = logging.getLogger("coord.worker")
+
+class _Log(logging.LoggerAdapter[logging.Logger]):
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        """A user's handler that raises must not keep a job from being reported."""
+        with suppress(Exception, SystemExit):
+            super().log(level, msg, *args, stacklevel=2, **kwargs)
+
+
+log = _Log(logging.getLogger("coord.worker"), merge_extra=True)
 
 
 def about(run: Run) -> dict[str, Any]:
@@ -21,13 +30,8 @@ def about(run: Run) -> dict[str, Any]:
 
 def _job_of(record: logging.LogRecord) -> tuple[str | None, str | None]:
     run = running_job.get()
-    extra = about(run) if isinstance(run, Run) else {}
-    return getattr(record, "coord_job", None) or extra.get("coord_job", (None, None))  # type: ignore[no-any-return]
-
-
-def _name_job(record: logging.LogRecord) -> bool:
-    record.job_id, record.job_task = _job_of(record)
-    return True
+    current = about(run)["coord_job"] if isinstance(run, Run) else (None, None)
+    return getattr(record, "coord_job", current)
 
 
 class TextFormatter(logging.Formatter):
@@ -57,15 +61,17 @@ class JsonFormatter(logging.Formatter):
 
 def configure(log_format: str, level: str) -> None:
     """The user's own handlers can use `%(job_id)s` and `%(job_task)s`."""
-    make = logging.getLogRecordFactory()
+    make = logging.Logger.makeRecord
 
     def make_with_job(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        """Not a record factory: that runs before `extra` is applied, which may not replace what it has set."""
         record = make(*args, **kwargs)
-        _name_job(record)
+        job_id, task = record.coord_job = _job_of(record)
+        vars(record).setdefault("job_id", job_id)
+        vars(record).setdefault("job_task", task)
         return record
 
-    logging.setLogRecordFactory(make_with_job)
-    log.addFilter(_name_job)  # `extra` is applied after the factory has run
+    logging.Logger.makeRecord = make_with_job  # type: ignore[method-assign]
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter() if log_format == "json" else TextFormatter())
     logging.basicConfig(level=level, handlers=[handler])

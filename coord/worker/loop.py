@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context
 from functools import partial
 
 import coord.aio
@@ -13,10 +13,10 @@ from coord.session.lease import NEVER, clock
 from coord.session.steps import Op, ask
 from coord.worker import attempt, cron
 from coord.worker.children import Children
+from coord.worker.environment import JobEnvironment
 from coord.worker.loader import AnyTask
 from coord.worker.logs import about, log
 from coord.worker.options import Options
-from coord.worker.site import Site
 from coord.worker.slots import Slots
 from coord.worker.threads import Threads
 
@@ -25,14 +25,16 @@ BURST_RECHECK = 0.1
 
 
 class Worker:
-    def __init__(self, options: Options, tasks: dict[bytes, AnyTask], own_lifeline: int) -> None:
+    def __init__(
+        self, options: Options, tasks: dict[bytes, AnyTask], new_context: Callable[[], Context], own_lifeline: int
+    ) -> None:
         self.options, self.client = options, coord.aio.Client(unavailable_after=None)
-        self.site = Site(options.server, self.client)
-        self.slots = Slots(self.site, options, tasks)
+        self.environment = JobEnvironment(options.server, self.client)
+        self.slots = Slots(self.environment, options, tasks)
         self.draining = False
         self._loop, self._driver = asyncio.get_running_loop(), self.client._driver
         self._threads = Threads()
-        self._context = copy_context()
+        self._new_context = new_context
         self._ended: list[tuple[Run, attempt.Verdict]] = []  # in threads, and not yet reported
         self._children = Children(options, self.slots.session, own_lifeline)
         self.slots.on_renewal = self._children.trust_until
@@ -93,17 +95,25 @@ class Worker:
             self.slots.finish(run, verdict)
         elif task.process or run.deaths:  # a job that kills its process is told from its neighbours this way
             return partial(self._run_in_thread, self._children.run, task, run)
+        elif task.is_async:
+            self._tasks.add(self._loop.create_task(self._run_async(task, run), context=self._new_context()))
+        elif task.timeout:
+            return partial(
+                self._run_in_thread, partial(self._run_timed, self._limit(task, run, task.timeout)), task, run
+            )
         else:
-            if task.timeout:
-                run.timer = self._loop.call_later(task.timeout, self._time_out, task, run)
-            if task.is_async:
-                self._tasks.add(self._loop.create_task(self._run_async(task, run)))
-            else:
-                return partial(self._run_in_thread, self._run_timed if task.timeout else attempt.run_def, task, run)
+            return partial(self._run_in_thread, attempt.run_def, task, run)
         return None
 
+    def _limit(self, task: AnyTask, run: Run, timeout: float) -> asyncio.TimerHandle:
+        run.limit(timeout)
+        return self._loop.call_later(timeout, self._time_out, task, run)
+
     def _run_in_thread(self, way: Callable[[AnyTask, Run], attempt.Verdict], task: AnyTask, run: Run) -> None:
-        verdict = self._context.copy().run(way, task, run)
+        try:
+            verdict = self._new_context().run(way, task, run)
+        except Exception as error:  # the job's own are verdicts by now; nothing may leave it running for ever
+            verdict = attempt.judge(task, run, None, error)
         with self.slots.session.mutex:
             self._ended.append((run, verdict))
             first = len(self._ended) == 1
@@ -120,28 +130,29 @@ class Worker:
         own = asyncio.current_task()
         assert own is not None
         run.interrupt = partial(self._loop.call_soon_threadsafe, self._cancel, run, own)
+        timer = self._limit(task, run, task.timeout) if task.timeout else None
         self.slots.finish(run, await attempt.run_async_def(task, run))
         self._tasks.discard(own)
-        if run.timer:
-            run.timer.cancel()
+        if timer:
+            timer.cancel()
 
     @staticmethod
     def _cancel(run: Run, task: asyncio.Task[None]) -> None:
         if run.interrupt:
             task.cancel()
 
-    def _run_timed(self, task: AnyTask, run: Run) -> attempt.Verdict:
+    def _run_timed(self, timer: asyncio.TimerHandle, task: AnyTask, run: Run) -> attempt.Verdict:
         try:
             return attempt.run_def(task, run)
         finally:
             with suppress(RuntimeError):  # the loop has been closed
-                self._loop.call_soon_threadsafe(run.timer.cancel)
+                self._loop.call_soon_threadsafe(timer.cancel)
 
     def _time_out(self, task: AnyTask, run: Run) -> None:
         with self.slots.session.mutex:
-            if run.over:
+            if run.deadline == NEVER:  # its code has stopped
                 return
-            run.halt(attempt.timed_out(task))
+            run.halt(attempt.time_out(task, run))
         if not task.is_async:
             log.warning("passed its timeout, and keeps its slot and keys until its thread ends", extra=about(run))
 
@@ -164,8 +175,10 @@ class Worker:
         self.slots.halt_all(JobCancelled("the worker is stopping, and the job will run again"))
         self._loop.call_later(GRACE, self.out_of_time.set)
 
-    async def close(self) -> None:
+    async def close(self) -> bool:
+        """Once no job's code runs. False if Redis could not be told in time."""
         for clock_task in self._clocks:
             clock_task.cancel()
-        self._children.close()
-        await self.client.close()
+        self._children.retire()
+        done, _ = await asyncio.wait([asyncio.create_task(self.client.close())], timeout=GRACE)
+        return bool(done)

@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 from coord.checks import text
 from coord.errors import ConfigError
 from coord.session.stats import ClientStats, Histogram
-from coord.worker import loader, spawn
+from coord.worker import forks, loader, spawn
 from coord.worker.loader import AnyTask
 from coord.worker.logs import log
 from coord.worker.loop import Worker
@@ -28,7 +29,7 @@ def _histogram(histogram: Histogram) -> list[Any]:
 
 def _report(worker: Worker) -> dict[str, Any]:
     slots, session = worker.slots, worker.slots.session
-    clients: list[ClientStats] = [session.stats, worker.site.stats]
+    clients: list[ClientStats] = [session.stats, worker.environment.stats]
     with session.mutex:
         running = [run for run in slots.runs.values() if not run.over]
         return {
@@ -58,35 +59,44 @@ def _obey(channel: Channel, worker: Worker, loop: asyncio.AbstractEventLoop) -> 
                 loop.call_soon_threadsafe(worker.hurry if order == "hurry" else worker.drain)
 
 
-async def _work(channel: Channel, options: Options, tasks: dict[bytes, AnyTask], own_lifeline: int) -> None:
+async def _work(
+    channel: Channel,
+    options: Options,
+    tasks: dict[bytes, AnyTask],
+    new_context: Callable[[], Context],
+    own_lifeline: int,
+) -> None:
     loop = asyncio.get_running_loop()
-    await loader.run_start_hooks()
-    worker = Worker(options, tasks, own_lifeline)
-    for stop in (signal.SIGTERM, signal.SIGINT):
+    worker = Worker(options, tasks, new_context, own_lifeline)
+    for stop in forks.STOP_SIGNALS:
         loop.add_signal_handler(stop, worker.drain)
+    forks.prepare()
     threading.Thread(target=_obey, args=(channel, worker, loop), name="coord-orders", daemon=True).start()
 
     async def work() -> None:
         channel.send(["started", [*await worker.open(), sorted({task.name for task in tasks.values()})]])
         await worker.serve()
-        await worker.close()
 
     working, out_of_time = asyncio.create_task(work()), asyncio.create_task(worker.out_of_time.wait())
     await asyncio.wait([working, out_of_time], return_when=asyncio.FIRST_COMPLETED)
-    if not working.done():
-        # Threads cannot be stopped. Their jobs stay taken until this process has gone; the supervisor returns them.
+    if working.done():
+        await working
+    working.cancel()
+    # Threads cannot be stopped. Their jobs stay taken until this process has gone; the supervisor returns them.
+    if worker.slots.runs or not await worker.close():
         logging.shutdown()
-        sys.stdout.flush()
+        with suppress(Exception):
+            sys.stdout.flush()
         os._exit(LEFT_JOBS)
-    await working
 
 
 def main() -> None:
     channel, options, (own_lifeline,) = spawn.attach()
     try:
-        tasks = loader.load(options.modules)
         # A loop made by hand, because `asyncio.run` would stop jobs at exit and report them as failed.
-        asyncio.new_event_loop().run_until_complete(_work(channel, options, tasks, own_lifeline))
+        tasks, loop = loader.load(options.modules), asyncio.new_event_loop()
+        new_context = loader.run_start_hooks(loop)
+        loop.run_until_complete(_work(channel, options, tasks, new_context, own_lifeline))
     except ConfigError as error:
         channel.send(["refused", str(error)])
         sys.exit(CANNOT_START)

@@ -1,5 +1,6 @@
 """Starting one of the worker's processes, and talking to it."""
 
+import os
 import select
 import socket
 import subprocess
@@ -73,6 +74,16 @@ class Spawned:
     def kill(self) -> None:
         if self.process.returncode is None:
             lifeline.kill_group(self.process.pid)
+
+    def has_exited(self) -> bool:
+        """It is not reaped, so the id of its process group is still safe to kill."""
+        return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+    def wait_gone(self, timeout: float) -> bool:
+        """Whether it has exited in time, and so have the processes that share its link to this one."""
+        gone = select.poll()
+        gone.register(self.lifeline, select.POLLIN)
+        return bool(gone.poll(max(timeout, 0) * 1000))
 
     def bury(self) -> int:
         """Ends whatever is left of its process group, and returns its exit status."""

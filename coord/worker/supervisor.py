@@ -1,19 +1,18 @@
 """Keeps the worker processes alive, gives back what a dead one had, and stops them in stages."""
 
-import select
 import signal
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from queue import Empty
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import coord
 from coord import signals
 from coord.errors import ConfigError
-from coord.mailbox import Mailbox
 from coord.session import identity
+from coord.session.lease import NEVER
 from coord.session.steps import Cleanup
 from coord.worker.logs import log
 from coord.worker.loop import GRACE
@@ -31,12 +30,11 @@ class Seat:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self.worker: Spawned | None = None
-        self.reports: Mailbox[Report] = Mailbox()
+        self.reports: SimpleQueue[Report] = SimpleQueue()
         self.last_report: Report | None = None
         self.asked = False  # a frozen process reads nothing, so it is asked only once
-        self.thread = threading.Thread(target=self._keep, name="coord-seat", daemon=True)
 
-    def _keep(self) -> None:
+    def keep_filled(self) -> None:
         supervisor, pause = self._supervisor, 0.0
         try:
             while worker := supervisor.fill(self):
@@ -71,11 +69,9 @@ class Seat:
             if self.last_report:
                 supervisor.retire(self.last_report)
             self.last_report, self.asked = None, False
-        gone = select.poll()  # its lifeline closes once it and its children have all exited
-        gone.register(worker.lifeline, select.POLLIN)
-        gone.poll(GRACE * 1000)
+        worker.wait_gone(GRACE)  # its children share its link
         status = worker.bury()
-        if gone.poll(GRACE * 1000) and status != 0 and supervisor.started:
+        if worker.wait_gone(GRACE) and status != 0 and supervisor.started:
             died = status != LEFT_JOBS and not supervisor.killing
             supervisor.client._driver.call(Cleanup(b"lease", b"evict", worker.id, died))
         worker.lifeline.close()
@@ -86,7 +82,7 @@ class Supervisor:
     def __init__(self, options: Options) -> None:
         self.options, self.client = options, coord.Client(unavailable_after=3)
         self.mutex, self.stopping = threading.Lock(), threading.Event()
-        self.events: Mailbox[str] = Mailbox()
+        self.events: SimpleQueue[str] = SimpleQueue()
         self.seats = [Seat(self) for _ in range(options.processes)]
         self.started = self.killing = False
         self.restarts = 0
@@ -125,7 +121,7 @@ class Supervisor:
         else:
             self._refusal = why
             self.stopping.set()
-            self.events.put("signal")
+            self.events.put("refused")
 
     def order(self, order: str) -> None:
         with self.mutex:
@@ -140,36 +136,51 @@ class Supervisor:
         deadline = time.monotonic() + patience
         with self.mutex:
             for seat in self.seats:
-                seat.reports = Mailbox()
+                seat.reports = SimpleQueue()
                 if seat.worker and not seat.asked:
                     seat.asked = True
                     seat.worker.channel.send("report")
         for seat in self.seats:
             with suppress(Empty):
-                seat.reports.get(deadline - time.monotonic() if seat.worker else 0)
+                seat.reports.get(timeout=max(deadline - time.monotonic(), 0) if seat.worker else 0)
         return [seat.last_report for seat in self.seats]
 
-    def run(self) -> None:
-        """Returns when every process has stopped. Raises `ConfigError` if they cannot start."""
+    def run(self, reloading: bool = False) -> None:
+        """Returns when every process has stopped. Raises `ConfigError` if they cannot start.
+
+        While `reloading`, the event "changed" replaces the processes, and an error at their start waits for one.
+        """
         for stop in (signal.SIGTERM, signal.SIGINT, *signals.heeded([signal.SIGHUP])):
             signal.signal(stop, lambda *_: self.events.put("signal"))
+        while "signal" not in (events := self._supervise()) and reloading:
+            if "changed" not in events:
+                log.error("%s\nwaiting for a change", self._refusal or "every process has stopped")
+                if signals.next_event(self.events) == "signal":
+                    break
+            self.started, self.killing, self._refusal = False, False, None
+            self.stopping.clear()
+        self.client.close()
+        if self._refusal and not reloading:
+            raise ConfigError(self._refusal)
+
+    def _supervise(self) -> set[str]:
+        """Until every seat is vacant. Returns the events that came."""
         for seat in self.seats:
-            seat.thread.start()
-        stages = [("drain", self.options.drain_timeout), ("hurry", GRACE + 1), ("kill", None)]
-        occupied, deadline = len(self.seats), None
+            threading.Thread(target=seat.keep_filled, name="coord-seat", daemon=True).start()
+        stages = [("drain", self.options.drain_timeout), ("hurry", GRACE + 1), ("kill", NEVER)]
+        occupied, deadline, events = len(self.seats), NEVER, set()
         while occupied:
             try:
-                event = self.events.get(deadline and deadline - time.monotonic())
+                event = signals.next_event(self.events, deadline)
             except Empty:
-                event = "signal"
+                event = "late"
+            events.add(event)
             if event == "vacant":
                 occupied -= 1
-            elif stages:
+            elif stages and (event != "changed" or deadline == NEVER):  # a further edit does not hurry the jobs
                 self.stopping.set()
                 order, patience = stages.pop(0)
                 self.killing = order == "kill"
                 self.order(order)
-                deadline = None if patience is None else time.monotonic() + patience
-        self.client.close()
-        if self._refusal:
-            raise ConfigError(self._refusal)
+                deadline = time.monotonic() + patience
+        return events

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import coord
 from tests.support.waiting import until
 
 
@@ -13,6 +14,15 @@ class Fleet:
 
     def worker(self, *options, **env):
         return self.space.worker("tests.worker.tasks", *options, **env)
+
+    def app(self, source, *options, **env):
+        """A worker of a module `app` with this source."""
+        (self.space.folder / "app.py").write_text(source)
+        return self.space.worker("app", *options, **env)
+
+    def enqueue(self, task, *args, **kwargs):
+        """A job of a task of `app`."""
+        return self.client.enqueue(coord.Call(f"app.{task}", args, kwargs))
 
     def events(self, kind=None):
         """Each is (kind, name, pid)."""
