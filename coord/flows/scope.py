@@ -94,6 +94,9 @@ class BaseScope[H: BaseHold]:
                     hold._session.holdings.withdraw(ticket, _Overtaken())
                 ticket.error = _Overtaken()
 
+    def _locked(self, key: str) -> Flow[bool]:
+        return bool((yield from self._client.lock(key)._locked()))
+
     def _find(self, what: str | Lock | Semaphore) -> bytes:
         if isinstance(what, str):
             names = [kind + checks.name(what, "the name") for kind in (b"l", b"s")]

@@ -75,7 +75,8 @@ class Waiter:
         """The holds, of locks and of semaphores, that cannot be released before this wait ends."""
         session, job = self._session, owners.job_ticket()
         tickets = [ticket for other in others for ticket in list(other.tickets.values())]
-        tickets += self._scope() if self._scope else ()
+        if self._scope:  # another part of it that is still running may yet release what it took
+            tickets += [t for t in self._scope() if t.owner and not owners.runs_beside(t.owner, self._owner)]
         tickets += self._owner.tickets.values()
         ids = {
             ticket.id: None

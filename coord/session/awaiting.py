@@ -42,7 +42,8 @@ def _is_suspended_on(parent: Task, child: asyncio.Future[Any]) -> bool:
     for _ in range(DEPTH):
         layer = [part for it in layer for part in _parts(it)]
         reached = reached + layer
-    return any(it is awaited for it in reached) and not any(isinstance(it, asyncio.TimerHandle) for it in reached)
+    has_timer = any(hasattr(type(it), "when") for it in reached)  # uvloop's are no asyncio.TimerHandle
+    return not has_timer and any(it is awaited for it in reached)
 
 
 def _parts(it: object) -> list[object]:

@@ -64,6 +64,13 @@ def held_up_by(owner: Owner, blocks_thread: bool) -> list[Owner]:
     return found
 
 
+def runs_beside(other: Owner, owner: Owner) -> bool:
+    """Whether `other` is another thread or task than `owner`, and has not ended."""
+    if other.task:
+        return other.task is not owner.task and not other.task.done()
+    return other.thread != owner.thread and any(thread.ident == other.thread for thread in threading.enumerate())
+
+
 def holds_anything() -> bool:
     """A quick test, which may also be true of a context that was copied from a holder's."""
     owner = _owner.get()

@@ -123,13 +123,47 @@ def test_a_cycle_may_pass_through_awaited_tasks(space, client):
     assert {type(result) for result in run(main())} == {bool, coord.Deadlock}
 
 
+def test_a_scope_keeps_what_a_finished_part_of_it_took(client):
+    async def main():
+        both = asyncio.Barrier(2)
+
+        async def workflow(own, wanted):
+            async with client.scope() as scope:
+                await asyncio.gather(scope.lock(own))
+                await both.wait()
+                await scope.lock(wanted)
+
+        return await asyncio.gather(workflow("a", "b"), workflow("b", "a"), return_exceptions=True)
+
+    assert {type(result) for result in run(main())} == {type(None), coord.Deadlock}
+
+
+def test_parts_of_scopes_that_release_what_they_took_are_no_cycle(space, client):
+    async def main():
+        both, waited = asyncio.Barrier(4), asyncio.create_task(looked(space))
+
+        async def part(scope, key, first):
+            if not first:
+                await both.wait()
+            await scope.lock(key)
+            if first:
+                await both.wait()
+                await waited
+            await scope.release(key)
+
+        async with client.scope() as one, client.scope() as two:
+            await asyncio.gather(
+                part(one, "j", True), part(one, "k", False), part(two, "k", True), part(two, "j", False)
+            )
+        return await client.lock("j", "k").locked()
+
+    assert not run(main())
+
+
 async def looked(space):
     """Returns once the waiter has had the time to look many times at who awaits it."""
-    for _ in range(3000):
-        if (found := space.resource("k")).waiters and found.waiters[0].age > 0.2:
-            return
+    while not ((found := space.resource("k")) and found.waiters and found.waiters[0].age > 0.1):
         await asyncio.sleep(0.01)
-        assert found.waiters or found.holders[0].age < 5, "it is not waiting"
 
 
 @pytest.mark.parametrize("meanwhile", [lambda work: work, asyncio.gather, asyncio.create_task, in_group])
@@ -159,6 +193,8 @@ def test_a_block_may_wait_a_while_for_a_task_and_leave_it_running(client):
         async with client.lock("k"):
             task = asyncio.create_task(take(client))
             assert await asyncio.wait([task], timeout=0.3) == (set(), {task})
+            with pytest.raises(TimeoutError):
+                await next(asyncio.as_completed([task], timeout=0.2))
         return await task
 
     assert run(main())

@@ -5,7 +5,9 @@ import threading
 import pytest
 
 import coord
+from coord.flows.waiting import Waiter
 from tests.support.threads import background, line_up
+from tests.support.waiting import until
 
 
 def test_an_owner_that_asks_for_its_own_lock_is_told_at_once(client):
@@ -64,6 +66,23 @@ def test_one_owner_in_a_cycle_gets_deadlock_and_the_others_go_on(connect, size, 
     errors = [error for done in [background(owner, n) for n in range(size)] if (error := done.exception(30))]
     assert [type(error) for error in errors] == [coord.Deadlock]
     assert all(f"lock 'k{number}', held by pid" in str(errors[0]) for number in range(size))
+
+
+def test_a_waiter_declares_the_permits_of_its_owner_and_of_its_scope(space, client, monkeypatch):
+    declared, declare = [], Waiter._declare
+    monkeypatch.setattr(Waiter, "_declare", lambda self, held: declared.append(held) or declare(self, held))
+
+    def workflow():
+        with client.semaphore("own", 2), client.scope() as run:
+            run.limit("scoped", 2)
+            run.limit("wanted")
+
+    with space.client().semaphore("wanted", 1):
+        done = background(workflow)
+        until(lambda: declared)
+        holders = {space.resource(name).holders[0].id.encode() for name in ("own", "scoped")}
+    done.result(30)
+    assert set(declared[0]) == holders
 
 
 def test_a_chain_is_no_cycle(space, client):

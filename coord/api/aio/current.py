@@ -8,6 +8,8 @@ from coord.flows.running import BaseCurrentJob
 
 
 class CurrentJob(BaseCurrentJob[Hold], Scope):
+    _client: Client
+
     @property
     def client(self) -> Client:
         return self._client

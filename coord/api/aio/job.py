@@ -1,22 +1,21 @@
 """Handles on jobs, for asyncio."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from coord.api.aio.driver import Driver
+from coord.api.driven import Driven
 from coord.checks import Duration
 from coord.flows import stopping
 from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.flows.jobs import BaseJob
-
-if TYPE_CHECKING:
-    from coord.api.aio.client import Client
 
 
 class Job[R](BaseJob):
     """`coord.Job`, awaited."""
 
     __slots__ = ()
-    _client: Client
+    _client: Driven[Driver]
 
     async def status(self) -> JobStatus:
         return await self._client._driver.run(self._status())

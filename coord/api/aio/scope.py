@@ -2,22 +2,21 @@
 
 import asyncio
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
+from coord.api.aio.driver import Driver
 from coord.api.aio.hold import Hold, Interrupter
+from coord.api.driven import Driven
 from coord.api.hints import ForAsyncio
 from coord.checks import Duration
 from coord.flows.scope import BaseScope
 from coord.resources import Lock, Semaphore, lock_need
 
-if TYPE_CHECKING:
-    from coord.api.aio.client import Client
-
 
 class Scope(BaseScope[Hold], ForAsyncio):
     """`coord.Scope`, awaited. The loss of anything that it holds interrupts its block."""
 
-    _client: Client
+    _client: Driven[Driver]
     _interrupter: Interrupter | None = None
 
     async def limit(self, name: str, limit: int = 1, *, weight: int = 1, wait: Duration | None = None) -> None:
@@ -27,7 +26,7 @@ class Scope(BaseScope[Hold], ForAsyncio):
         await self._client._driver.run(self._take(Hold, [lock_need(key, shared) for key in keys], wait))
 
     async def locked(self, key: str) -> bool:
-        return await self._client.lock(key).locked()
+        return await self._client._driver.run(self._locked(key))
 
     async def release(self, *names: str | Lock | Semaphore) -> None:
         await self._client._driver.run(self._release(names))

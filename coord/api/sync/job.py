@@ -1,21 +1,18 @@
 """Handles on jobs, for threads."""
 
-from typing import TYPE_CHECKING
-
+from coord.api.driven import Driven
+from coord.api.sync.driver import Driver
 from coord.checks import Duration
 from coord.flows import stopping
 from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.flows.jobs import BaseJob
-
-if TYPE_CHECKING:
-    from coord.api.sync.client import Client
 
 
 class Job[R](BaseJob):
     """Each method raises `JobNotFound` if the job is unknown or has expired."""
 
     __slots__ = ()
-    _client: Client
+    _client: Driven[Driver]
 
     def status(self) -> JobStatus:
         return self._client._driver.run(self._status())

@@ -1,22 +1,21 @@
 """Scopes for threads."""
 
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
+from coord.api.driven import Driven
 from coord.api.hints import ForThreads
+from coord.api.sync.driver import Driver
 from coord.api.sync.hold import Hold
 from coord.checks import Duration
 from coord.flows.scope import BaseScope
 from coord.resources import Lock, Semaphore, lock_need
 
-if TYPE_CHECKING:
-    from coord.api.sync.client import Client
-
 
 class Scope(BaseScope[Hold], ForThreads):
     """One run of a workflow. Whatever it took and did not release is released when it ends."""
 
-    _client: Client
+    _client: Driven[Driver]
 
     def limit(self, name: str, limit: int = 1, *, weight: int = 1, wait: Duration | None = None) -> None:
         """Waits for a permit of a semaphore, unless the scope has one."""
@@ -28,7 +27,7 @@ class Scope(BaseScope[Hold], ForThreads):
 
     def locked(self, key: str) -> bool:
         """Whether anyone, this scope included, holds the lock."""
-        return self._client.lock(key).locked()
+        return self._client._driver.run(self._locked(key))
 
     def release(self, *names: str | Lock | Semaphore) -> None:
         """Raises `ValueError` for what this scope did not take, and `LeaseLost` for what it has lost."""
