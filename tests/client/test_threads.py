@@ -73,11 +73,12 @@ def test_ctrl_c_at_any_point_leaves_nothing_held(space, contended):
 
 def test_real_signals_at_random_points_leave_nothing_held(space):
     source = """
-        import random, signal
+        import random, signal, traceback
 
         def interrupt(_, frame):
-            if frame.f_code.co_name in ("__exit__", "__del__"):
-                signal.setitimer(signal.ITIMER_REAL, 1e-5)
+            stack = [(one.f_code.co_name, one.f_lasti) for one, _ in traceback.walk_stack(frame)]
+            if ("__exit__", 0) in stack or any(name == "__del__" for name, _ in stack):  # as in interrupt_at
+                signal.setitimer(signal.ITIMER_REAL, 1e-3)
             else:
                 raise KeyboardInterrupt
 
