@@ -14,7 +14,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import coord
-from coord import lifeline, signals
+from coord import orphans, signals
 from coord.cli._common import Failure
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
@@ -45,7 +45,7 @@ class Command:
         for number in signals.heeded(PASSED_ON):
             signal.signal(number, lambda number, _: self._events.put(("signal", number)))
         self._hold.on_lost(lambda: self._events.put(("lost", 0)))
-        line, other = lifeline.make()
+        line, other = orphans.exit_sockets()
         other.set_inheritable(True)
         with other:
             guard = subprocess.Popen(

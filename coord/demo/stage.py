@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Self
 
 import coord
-from coord import lifeline
+from coord import orphans
 from coord.demo.programs.props import CUES, JOURNAL
 from coord.demo.record import Event
 from coord.localserver import LocalServer
@@ -32,13 +32,13 @@ class Stage:
         (self.folder / CUES).mkdir()
         self.client = coord.Client(self.url, self.folder.name, lease=15)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._lifelines: list[socket.socket] = []
+        self._exit_sockets: list[socket.socket] = []
 
     def start(self, name: str, module: str, *arguments: str, lease: float = 15) -> subprocess.Popen[bytes]:
         env = {key: value for key, value in os.environ.items() if not key.startswith("COORD_")}
         env |= {"COORD_URL": self.url, "COORD_NAMESPACE": self.client.namespace, "COORD_LEASE": str(lease)}
-        ours, its = lifeline.make()
-        self._lifelines.append(ours)
+        ours, its = orphans.exit_sockets()
+        self._exit_sockets.append(ours)
         with its, (self.folder / f"{name}.log").open("wb") as log:
             self._processes[name] = subprocess.Popen(
                 [sys.executable, "-m", "coord.demo.launch", str(its.fileno()), module, *arguments],
@@ -96,6 +96,6 @@ class Stage:
     def __exit__(self, *_: object) -> None:
         for name in list(self._processes):
             self.kill(name)
-        for end in self._lifelines:
+        for end in self._exit_sockets:
             end.close()
         self.client.close()

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 import coord
-from coord import lifeline
+from coord import orphans
 from coord.flows.running import Run
 from coord.session.lease import clock
 from coord.worker import attempt, forks, loader, spawn
@@ -23,12 +23,12 @@ def _die_with_lease(trust: memoryview[float], working: threading.Event) -> None:
         if (left := trust[0] - clock()) > 0:
             time.sleep(left)
         elif working.is_set():
-            lifeline.kill_group(os.getpid())
+            orphans.kill_group(os.getpid())
 
 
 def main() -> None:
-    channel, options, (_, trust_file, workers_lifeline) = spawn.attach()
-    os.set_inheritable(workers_lifeline, False)
+    channel, options, (_, trust_file, supervisor_socket) = spawn.attach()
+    os.set_inheritable(supervisor_socket, False)
     for stop in forks.STOP_SIGNALS:
         signal.signal(stop, lambda *_: None)  # a signal to the whole service is the worker's to handle
     forks.prepare()

@@ -24,8 +24,8 @@ TIME_TO_EXIT = 5.0  # for the `atexit` handlers of a child that is retired
 class Children:
     """They read the lease's end from shared memory, so they stop on time even if this process is paused."""
 
-    def __init__(self, options: Options, session: Session, own_lifeline: int) -> None:
-        self._options, self._session, self._lifeline = options, session, own_lifeline
+    def __init__(self, options: Options, session: Session, supervisor_socket: int) -> None:
+        self._options, self._session, self._supervisor_socket = options, session, supervisor_socket
         self._idle: list[Spawned] = []
         self._numbers = count()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -40,15 +40,15 @@ class Children:
             while self._idle:
                 if not (child := self._idle.pop()).has_exited():
                     return child, True
-                self._bury(child)
+                self._reap(child)
         name = b"%bc%d." % (identity.process, next(self._numbers))
-        # They keep this process's lifeline open, which tells the supervisor when the last of them has gone.
-        keep_open = [self._file.fileno(), self._lifeline]
+        # They keep this process's exit socket open, which tells the supervisor when the last of them has gone.
+        keep_open = [self._file.fileno(), self._supervisor_socket]
         return Spawned("coord.worker.child", self._options, name, keep_open, FOLDER), False
 
-    def _bury(self, child: Spawned) -> int:
-        status = child.bury()
-        child.lifeline.close()
+    def _reap(self, child: Spawned) -> int:
+        status = child.reap()
+        child.exit_socket.close()
         with self._session.mutex:
             self._session.post(Cleanup(b"lease", b"evict", child.id, True))
         return status
@@ -74,13 +74,13 @@ class Children:
                 if not run.stop:
                     self._idle.append(child)
                     return verdict
-            self._bury(child)
+            self._reap(child)
             return verdict
         except TimeoutError:
             attempt.time_out(task, run)
         except EOFError:
             pass
-        status = self._bury(child)
+        status = self._reap(child)
         if run.stop:
             return attempt.judge(task, run, None, run.stop)
         if refusal:
@@ -98,4 +98,4 @@ class Children:
         for child in idle:
             if not child.wait_gone(deadline - time.monotonic()):
                 log.warning("child process %d is killed, as it took over %g s to exit", child.process.pid, TIME_TO_EXIT)
-            self._bury(child)
+            self._reap(child)

@@ -9,7 +9,7 @@ from coord.session.session import Session
 from coord.session.stats import ClientStats
 
 
-def like(model: BaseClient[Any, Any], kind: Any, stats: ClientStats | None = None, **settings: Any) -> Any:
+def copy_client(model: BaseClient[Any, Any], kind: Any, stats: ClientStats | None = None, **settings: Any) -> Any:
     """Another client of the same namespace, with a lease of its own."""
     client = kind(model._endpoint, model.namespace, model.lease, **settings)
     client._stats = client._driver.session.stats = stats or client._stats
@@ -35,5 +35,5 @@ class JobEnvironment:
             client = self._clients.get(asynchronous)
             if client is None or client._driver.session.closing:
                 kind = coord.aio.Client if asynchronous else coord.Client
-                client = self._clients[asynchronous] = like(self._model, kind, self.stats)
+                client = self._clients[asynchronous] = copy_client(self._model, kind, self.stats)
             return client

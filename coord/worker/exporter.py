@@ -50,14 +50,14 @@ class Exporter(Collector):
     def _ready_processes(self) -> int:
         """Asks every process for its counts. One that does not answer is not ready, whatever it said last."""
         with self._asking:
-            before = [seat.last_report for seat in self._supervisor.seats]
+            before = [each.last_report for each in self._supervisor.supervised]
             reports = self._supervisor.reports()
         return sum(bool(new and new is not old and new["ready"]) for new, old in zip(reports, before, strict=True))
 
     def collect(self) -> Iterator[Metric]:
         supervisor, ready = self._supervisor, self._ready_processes()
         with supervisor.mutex:  # a process is retired under it, and must be counted exactly once
-            live = [seat.last_report for seat in supervisor.seats if seat.last_report]
+            live = [each.last_report for each in supervisor.supervised if each.last_report]
             totals = deepcopy(self._retired)
             for report in live:
                 totals.add(report, self._named)
@@ -65,7 +65,7 @@ class Exporter(Collector):
             "slots": ("The server's maximum that this worker was started with.", supervisor.options.maximum),
             "running_jobs": ("Jobs whose code is running.", sum(report["running"] for report in live)),
             "overdue_jobs": ("Jobs that still run after being told to stop.", sum(r["overdue"] for r in live)),
-            "processes": ("Processes that there should be.", len(supervisor.seats)),
+            "processes": ("Processes that there should be.", len(supervisor.supervised)),
             "ready_processes": ("Processes that hold a lease and take jobs.", ready),
         }
         families = [

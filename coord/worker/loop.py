@@ -26,7 +26,7 @@ BURST_RECHECK = 0.1
 
 class Worker:
     def __init__(
-        self, options: Options, tasks: dict[bytes, AnyTask], new_context: Callable[[], Context], own_lifeline: int
+        self, options: Options, tasks: dict[bytes, AnyTask], new_context: Callable[[], Context], supervisor_socket: int
     ) -> None:
         self.options, self.client = options, coord.aio.Client(unavailable_after=None)
         self.environment = JobEnvironment(options.server, self.client)
@@ -36,10 +36,10 @@ class Worker:
         self._threads = Threads()
         self._new_context = new_context
         self._ended: list[tuple[Run, attempt.Verdict]] = []  # in threads, and not yet reported
-        self._children = Children(options, self.slots.session, own_lifeline)
+        self._children = Children(options, self.slots.session, supervisor_socket)
         self.slots.on_renewal = self._children.trust_until
         self._tasks: set[asyncio.Task[None]] = set()
-        self._clocks: list[asyncio.Task[None]] = []
+        self._schedules: list[asyncio.Task[None]] = []
         self.out_of_time = asyncio.Event()
 
     async def open(self) -> tuple[int | None, int]:
@@ -50,7 +50,7 @@ class Worker:
         self.slots.session.host.beat_now()  # to learn when the next scheduled job is due
         tasks = list(dict.fromkeys(self.slots.tasks.values()))
         await cron.remove_undeclared(self._driver, tasks)
-        self._clocks = [asyncio.create_task(cron.keep(self._driver, task, task.cron)) for task in tasks if task.cron]
+        self._schedules = [asyncio.create_task(cron.keep(self._driver, task, task.cron)) for task in tasks if task.cron]
         return override if override >= 0 else None, stated
 
     async def serve(self) -> None:
@@ -160,8 +160,8 @@ class Worker:
         if not self.draining:
             self.draining = True
             log.info("stopping: running jobs (%d) have %g s to end", len(self.slots.runs), self.options.drain_timeout)
-            for clock_task in self._clocks:
-                clock_task.cancel()
+            for schedule in self._schedules:
+                schedule.cancel()
             self._loop.call_later(self.options.drain_timeout, self.hurry)
             with self.slots.session.mutex:
                 self.slots.news.signal()
@@ -177,8 +177,8 @@ class Worker:
 
     async def close(self) -> bool:
         """Once no job's code runs. False if Redis could not be told in time."""
-        for clock_task in self._clocks:
-            clock_task.cancel()
+        for schedule in self._schedules:
+            schedule.cancel()
         self._children.retire()
         done, _ = await asyncio.wait([asyncio.create_task(self.client.close())], timeout=GRACE)
         return bool(done)

@@ -64,10 +64,10 @@ async def _work(
     options: Options,
     tasks: dict[bytes, AnyTask],
     new_context: Callable[[], Context],
-    own_lifeline: int,
+    supervisor_socket: int,
 ) -> None:
     loop = asyncio.get_running_loop()
-    worker = Worker(options, tasks, new_context, own_lifeline)
+    worker = Worker(options, tasks, new_context, supervisor_socket)
     for stop in forks.STOP_SIGNALS:
         loop.add_signal_handler(stop, worker.drain)
     forks.prepare()
@@ -91,12 +91,12 @@ async def _work(
 
 
 def main() -> None:
-    channel, options, (own_lifeline,) = spawn.attach()
+    channel, options, (supervisor_socket,) = spawn.attach()
     try:
         # A loop made by hand, because `asyncio.run` would stop jobs at exit and report them as failed.
         tasks, loop = loader.load(options.modules), asyncio.new_event_loop()
         new_context = loader.run_start_hooks(loop)
-        loop.run_until_complete(_work(channel, options, tasks, new_context, own_lifeline))
+        loop.run_until_complete(_work(channel, options, tasks, new_context, supervisor_socket))
     except ConfigError as error:
         channel.send(["refused", str(error)])
         sys.exit(CANNOT_START)

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgpack
 
-from coord import lifeline
+from coord import orphans
 from coord.session import identity
 from coord.transport.wire import inherited
 from coord.worker import logs
@@ -60,10 +60,10 @@ class Spawned:
         self, module: str, options: Options, process_id: bytes, keep_open: Sequence[int] = (), folder: str | None = None
     ) -> None:
         self.id = process_id
-        self.lifeline, its_lifeline = lifeline.make()
+        self.exit_socket, its_exit = orphans.exit_sockets()
         ours, its = socket.socketpair()
-        with its, its_lifeline:
-            fds = [its.fileno(), its_lifeline.fileno(), *keep_open]
+        with its, its_exit:
+            fds = [its.fileno(), its_exit.fileno(), *keep_open]
             command = [sys.executable, "-P", "-m", module, *map(str, fds)]
             self.process = subprocess.Popen(
                 command, cwd=folder, stdin=subprocess.DEVNULL, pass_fds=fds, start_new_session=True
@@ -73,19 +73,19 @@ class Spawned:
 
     def kill(self) -> None:
         if self.process.returncode is None:
-            lifeline.kill_group(self.process.pid)
+            orphans.kill_group(self.process.pid)
 
     def has_exited(self) -> bool:
         """It is not reaped, so the id of its process group is still safe to kill."""
         return os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
     def wait_gone(self, timeout: float) -> bool:
-        """Whether it has exited in time, and so have the processes that share its link to this one."""
+        """Whether it has exited in time, and so have the processes that share its exit socket."""
         gone = select.poll()
-        gone.register(self.lifeline, select.POLLIN)
+        gone.register(self.exit_socket, select.POLLIN)
         return bool(gone.poll(max(timeout, 0) * 1000))
 
-    def bury(self) -> int:
+    def reap(self) -> int:
         """Ends whatever is left of its process group, and returns its exit status."""
         self.kill()
         self.channel.socket.close()
@@ -93,10 +93,10 @@ class Spawned:
 
 
 def attach() -> tuple[Channel, Options, list[int]]:
-    """In the new process: its channel, its options, and its lifeline followed by what else it was passed."""
+    """In the new process: its channel, its options, and its exit socket followed by what else it was passed."""
     own, *fds = map(int, sys.argv[1:])
     del sys.argv[1:]
-    lifeline.hang_on(fds[0])
+    orphans.die_with_parent(fds[0])
     channel = Channel(socket.socket(fileno=own))
     process_id, settings = channel.receive()
     identity.become(process_id)

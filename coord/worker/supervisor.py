@@ -24,8 +24,8 @@ Report = dict[str, Any]
 STEADY = 10.0  # a process that has lived this long is restarted without delay
 
 
-class Seat:
-    """One of `--processes`, and the thread that looks after whoever is in it."""
+class Supervised:
+    """One of `--processes`: a worker process, and those that replace it."""
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
@@ -34,13 +34,13 @@ class Seat:
         self.last_report: Report | None = None
         self.asked = False  # a frozen process reads nothing, so it is asked only once
 
-    def keep_filled(self) -> None:
+    def keep_alive(self) -> None:
         supervisor, pause = self._supervisor, 0.0
         try:
-            while worker := supervisor.fill(self):
+            while worker := supervisor.spawn(self):
                 born = time.monotonic()
                 self._listen(worker)
-                status = self._bury(worker)
+                status = self._reap(worker)
                 if supervisor.stopping.is_set() or (status == 0 and supervisor.options.burst):
                     return
                 pause = 0.0 if time.monotonic() - born > STEADY else min(max(pause * 2, 0.1), 30)
@@ -48,7 +48,7 @@ class Seat:
                 supervisor.restarts += 1
                 supervisor.stopping.wait(pause)
         finally:
-            supervisor.events.put("vacant")
+            supervisor.events.put("ended")
 
     def _listen(self, worker: Spawned) -> None:
         with suppress(EOFError):
@@ -62,19 +62,19 @@ class Seat:
                 else:
                     self._supervisor.refused(value)
 
-    def _bury(self, worker: Spawned) -> int:
+    def _reap(self, worker: Spawned) -> int:
         supervisor = self._supervisor
         with supervisor.mutex:
             self.worker = None
             if self.last_report:
                 supervisor.retire(self.last_report)
             self.last_report, self.asked = None, False
-        worker.wait_gone(GRACE)  # its children share its link
-        status = worker.bury()
+        worker.wait_gone(GRACE)  # its children share its exit socket
+        status = worker.reap()
         if worker.wait_gone(GRACE) and status != 0 and supervisor.started:
             died = status != LEFT_JOBS and not supervisor.killing
             supervisor.client._driver.call(Cleanup(b"lease", b"evict", worker.id, died))
-        worker.lifeline.close()
+        worker.exit_socket.close()
         return status
 
 
@@ -83,17 +83,17 @@ class Supervisor:
         self.options, self.client = options, coord.Client(unavailable_after=3)
         self.mutex, self.stopping = threading.Lock(), threading.Event()
         self.events: SimpleQueue[str] = SimpleQueue()
-        self.seats = [Seat(self) for _ in range(options.processes)]
+        self.supervised = [Supervised(self) for _ in range(options.processes)]
         self.started = self.killing = False
         self.restarts = 0
         self.retire: Callable[[Report], None] = lambda _: None  # takes an ended process's last report
         self._refusal: str | None = None
 
-    def fill(self, seat: Seat) -> Spawned | None:
+    def spawn(self, each: Supervised) -> Spawned | None:
         with self.mutex:
             if not self.stopping.is_set():
-                seat.worker = Spawned("coord.worker.process", self.options, identity.new_process())
-            return seat.worker
+                each.worker = Spawned("coord.worker.process", self.options, identity.new_process())
+            return each.worker
 
     def announce(self, override: int | None, stated: int, tasks: list[str]) -> None:
         with self.mutex:
@@ -115,7 +115,7 @@ class Supervisor:
             log.warning("a maximum of %d leaves %d of the %d processes idle", maximum, idle, options.processes)
 
     def refused(self, why: str) -> None:
-        """At the start it is final. Later it may be a deploy that is half done, so the seat tries again."""
+        """At the start it is final. Later it may be a deploy that is half done, so it is tried again."""
         if self.started:
             log.error("%s", why)
         else:
@@ -125,7 +125,7 @@ class Supervisor:
 
     def order(self, order: str) -> None:
         with self.mutex:
-            for worker in [seat.worker for seat in self.seats if seat.worker]:
+            for worker in [each.worker for each in self.supervised if each.worker]:
                 if order == "kill":
                     worker.kill()
                 else:
@@ -135,15 +135,15 @@ class Supervisor:
         """Each process's counts: fresh, or its last if it is slow to answer, or None if it has given none."""
         deadline = time.monotonic() + patience
         with self.mutex:
-            for seat in self.seats:
-                seat.reports = SimpleQueue()
-                if seat.worker and not seat.asked:
-                    seat.asked = True
-                    seat.worker.channel.send("report")
-        for seat in self.seats:
+            for each in self.supervised:
+                each.reports = SimpleQueue()
+                if each.worker and not each.asked:
+                    each.asked = True
+                    each.worker.channel.send("report")
+        for each in self.supervised:
             with suppress(Empty):
-                seat.reports.get(timeout=max(deadline - time.monotonic(), 0) if seat.worker else 0)
-        return [seat.last_report for seat in self.seats]
+                each.reports.get(timeout=max(deadline - time.monotonic(), 0) if each.worker else 0)
+        return [each.last_report for each in self.supervised]
 
     def run(self, reloading: bool = False) -> None:
         """Returns when every process has stopped. Raises `ConfigError` if they cannot start.
@@ -164,19 +164,19 @@ class Supervisor:
             raise ConfigError(self._refusal)
 
     def _supervise(self) -> set[str]:
-        """Until every seat is vacant. Returns the events that came."""
-        for seat in self.seats:
-            threading.Thread(target=seat.keep_filled, name="coord-seat", daemon=True).start()
+        """Until every process has ended for good. Returns the events that came."""
+        for each in self.supervised:
+            threading.Thread(target=each.keep_alive, name="coord-supervise", daemon=True).start()
         stages = [("drain", self.options.drain_timeout), ("hurry", GRACE + 1), ("kill", NEVER)]
-        occupied, deadline, events = len(self.seats), NEVER, set()
-        while occupied:
+        alive, deadline, events = len(self.supervised), NEVER, set()
+        while alive:
             try:
                 event = signals.next_event(self.events, deadline)
             except Empty:
                 event = "late"
             events.add(event)
-            if event == "vacant":
-                occupied -= 1
+            if event == "ended":
+                alive -= 1
             elif stages and (event != "changed" or deadline == NEVER):  # a further edit does not hurry the jobs
                 self.stopping.set()
                 order, patience = stages.pop(0)
