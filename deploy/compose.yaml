@@ -5,7 +5,7 @@ x-coord: &coord
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  environment:
+  environment: &environment
     COORD_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
   depends_on: [redis]
   init: true
@@ -45,6 +45,9 @@ services:
   monitor:
     <<: *coord
     command: [monitor, --host=0.0.0.0, --port=9810]
+    environment:
+      <<: *environment
+      COORD_MONITOR_PASSWORD: ${COORD_MONITOR_PASSWORD:-}
     networks: [store, metrics]
     ports: ["127.0.0.1:9810:9810"]
 

@@ -1,57 +1,44 @@
-"""What `coord monitor` serves."""
+"""What `coord monitor` serves: the console, and beside it the metrics and a probe, which need no password."""
 
-import re
-import threading
-import time
-from functools import lru_cache
-from importlib.resources import files
-from ipaddress import ip_address
+import socket
 
-import coord
-from coord.console import page
-from coord.inspect import view
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+
+from coord.api.sync.client import Client
+from coord.console.app import HEADERS, Console
+from coord.errors import ConfigError
 from coord.inspect.fleet import Fleet
-from coord.worker.listener import Listener, Reply, Request, Route, exposition
-
-_LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
+from coord.worker.listener import exposition
 
 
-def _file(name: str, kind: str) -> Route:
-    reply = Reply(files(__package__).joinpath(name).read_text("utf-8"), kind=kind)
-    return lambda _: reply
+def listen(host: str, port: int) -> socket.socket:
+    if not host.strip():  # to a socket that means every interface, and an unset variable must not
+        raise ConfigError("the address to listen on is empty; use 127.0.0.1, or 0.0.0.0 for every interface")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise ConfigError(f"cannot listen on {host} port {port}: {getattr(error, 'strerror', error)}") from None
 
 
-class Monitor:
-    def __init__(self, client: coord.Client, host: str, port: int) -> None:
-        self._client, self._reading, fleet = client, threading.Lock(), Fleet(client)
-        self._view_in = lru_cache(1)(self._read)  # however many look, Redis is read once a second
-        routes: dict[str, Route] = {
-            "/": self._page,
-            "/metrics": lambda _: exposition(fleet),
-            "/healthz": lambda _: Reply("alive\n"),
-            "/page.css": _file("page.css", "text/css"),
-            "/page.js": _file("page.js", "text/javascript"),
-        }
-        self.listener = Listener(host, port, routes)
-        self._names = {*_LOCAL_NAMES, host.lower()} if ip_address(self.listener.address).is_loopback else None
+def serve(client: Client, console: Console, listener: socket.socket) -> None:
+    """Until SIGINT or SIGTERM, which is then raised again."""
+    fleet = Fleet(client)
 
-    def _read(self, second: int) -> view.View | str:
-        try:
-            return view.read(self._client)
-        except coord.Error as error:
-            return str(error)
+    def metrics(_: Request) -> Response:
+        reply = exposition(fleet)
+        return Response(reply.body, headers=HEADERS, media_type=reply.kind)
 
-    def _page(self, request: Request) -> Reply:
-        # A web site can point its own name at 127.0.0.1, and so read from a visitor's machine.
-        if self._names and re.sub(r":\d+$", "", request.host.lower()) not in self._names:
-            return Reply("on loopback this page answers only to the Host localhost or 127.0.0.1\n", 403)
-        asked, second = request.query.get("why", ""), int(time.monotonic())
-        with self._reading:
-            current = self._view_in(second)
-        status, parts = (503, [page.problem(current)]) if isinstance(current, str) else (200, page.sections(current))
-        if asked and status == 200:
-            try:
-                parts = [page.answers(view.explain(self._client, asked)), *parts]
-            except (ValueError, coord.Error) as error:
-                status, parts = 400 if isinstance(error, ValueError) else 503, [page.problem(str(error)), *parts]
-        return Reply(page.document(self._client.namespace, asked, parts), status, "text/html")
+    routes = [Route("/metrics", metrics), Route("/healthz", PlainTextResponse("alive\n")), Mount("", console)]
+    config = uvicorn.Config(
+        Starlette(routes=routes),
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,5 +1,6 @@
 """A namespace at one moment, with what needs attention first. Each fact is read once, when it is first asked for."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -33,10 +34,14 @@ class Survey:
         self.secrets, self._searched = secrets, searched
         self.why = Inquiry(client, secrets=secrets)
         self.now = self.why.now
+        self._mutex = threading.Lock()
+        self._state: Snapshot | None = None
 
-    @cached_property
+    @property
     def state(self) -> Snapshot:
-        return self._client.snapshot(resources=self._searched, tickets=1)
+        with self._mutex:  # it is the largest read, and the console's pages ask for it at the same time
+            self._state = self._state or self._client.snapshot(resources=self._searched, tickets=1)
+            return self._state
 
     @cached_property
     def queues(self) -> list[QueueInfo]:

@@ -42,7 +42,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
 ---
-# The page has no login, so this is reachable only inside the cluster.
+# The console speaks plain HTTP and may have no password, so this is reachable only inside the cluster.
 apiVersion: v1
 kind: Service
 metadata:

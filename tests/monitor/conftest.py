@@ -1,13 +1,25 @@
 import pytest
 
 from coord.inspect.fleet import Fleet
-from tests.monitor.tools import TASKS, Scrape
+from tests.monitor.tools import PASSWORD, TASKS, Monitor, Scrape
 
 
 @pytest.fixture
 def scrape(space):
     fleet = Fleet(space.client())
     return lambda: Scrape(fleet)
+
+
+@pytest.fixture
+def monitor(space):
+    space.keep("everything")
+    return Monitor(space)
+
+
+@pytest.fixture
+def unlocked(space):
+    space.keep("everything")
+    return Monitor(space, password=PASSWORD)
 
 
 @pytest.fixture

@@ -21,6 +21,16 @@ def fail(secret):
     raise ValueError(f"cannot charge {secret}")
 
 
+@coord.task(keep_failed=600)
+def fail_briefly():
+    raise KeyError("gone")
+
+
+@coord.task
+def echo(value):
+    return value
+
+
 @coord.task(retries=1, backoff=lambda _: 3600)
 def fail_and_retry(secret):
     raise ValueError(f"cannot charge {secret}")

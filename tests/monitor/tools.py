@@ -4,9 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+from html import unescape
 from urllib.error import HTTPError
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
+import httpx2
 import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
@@ -15,6 +18,7 @@ from tests.support.space import ROOT
 
 DEPLOY = ROOT / "deploy"
 TASKS = "tests.monitor.tasks"
+PASSWORD = "sésame: ouvre"
 
 
 def program(name):
@@ -43,6 +47,34 @@ def get(url, **options):
 
 def address(process):
     return re.search(r"metrics: (http://\S+)/metrics", process.said("/metrics").log)[1]
+
+
+def words(reply):
+    """A page's text."""
+    return " ".join(unescape(re.sub(r"<[^>]*>", "", reply.text)).split())
+
+
+class Monitor:
+    """A real `coord monitor`, and requests as its own pages would make them."""
+
+    def __init__(self, space, *options, password="", **env):
+        self.process = space.coord("monitor", "--port=0", *options, COORD_MONITOR_PASSWORD=password, **env)
+        self.url = address(self.process)
+        self._settings = {"auth": ("ada", password) if password else None, "trust_env": False, "timeout": 30}
+
+    def request(self, method, path, **settings):
+        return httpx2.request(method, f"{self.url}/{path}", **self._settings | settings)
+
+    def get(self, path="", /, **query):
+        return self.request("GET", f"{path}?{urlencode(query, errors='surrogatepass')}" if query else path)
+
+    def text(self, path="", /, **query):
+        reply = self.get(path, **query)
+        assert reply.status_code == 200, reply.text
+        return words(reply)
+
+    def post(self, **form):
+        return self.request("POST", "action", data=form, headers={"Origin": self.url}, follow_redirects=True)
 
 
 class Scrape:

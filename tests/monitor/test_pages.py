@@ -1,0 +1,161 @@
+"""What the console's pages say, and what its actions do."""
+
+import re
+from html import unescape
+
+import pytest
+
+import coord
+from coord.inspect.survey import Survey
+from tests.monitor import tasks
+from tests.monitor.tools import words
+
+
+def names_on_all_pages(monitor, path, kind):
+    """Follows the link to the next page to the end. Returns the names in each page's rows."""
+    pages = []
+    while path:
+        source = monitor.get(path).text
+        rows = re.findall(r'<(?:th scope="row"|li data-key)(?s:.*?)href="\./(\w+)\?[^"]*">([^<]*)', source)
+        pages.append([name for page, name in rows if page == kind])
+        path = (found := re.search(r'href="\./([^"]*)" rel="next"', source)) and unescape(found[1])
+        assert len(pages) < 50
+    return pages
+
+
+def fail(client, *calls):
+    for job in client.enqueue_many(calls):
+        with pytest.raises(coord.JobFailed):
+            job.result(30)
+
+
+def test_an_empty_namespace_says_where_it_looks_and_what_to_do(space, server, monitor):
+    text = monitor.text()
+    assert f"Namespace {space.name} on 127.0.0.1:{server.port} has no workers" in text
+    assert f"coord worker MODULE --namespace={space.name}" in text
+    for page in ("queues", "jobs", "failures", "resources", "servers", "schedules", "search"):
+        assert monitor.get(page).status_code == 200
+
+
+def test_failures_are_grouped_and_the_newest_come_first(space, monitor, start_worker):
+    client = space.client()
+    start_worker()
+    fail(client, *(tasks.fail.call(number).options(id=f"old-{number}") for number in range(3)))
+    fail(client, tasks.fail_briefly.call().options(id="newest"))  # it is the first to expire
+    assert re.search(
+        r"KeyError \S+fail_briefly newest .* ago 1 ValueError \S+fail old-\d .* ago 3 ", monitor.text("failures")
+    )
+    assert names_on_all_pages(monitor, "jobs?status=failed", "job")[0][0] == "newest"
+    (group,) = names_on_all_pages(monitor, f"jobs?status=failed&task={tasks.fail.name}&error=ValueError", "job")
+    assert sorted(group) == ["old-0", "old-1", "old-2"]
+
+
+def test_the_charts_count_the_last_hour(space, monitor, start_worker):
+    client = space.client()
+    start_worker("--queues=default")
+    for job in client.enqueue_many([tasks.pid.call()] * 7):
+        job.result(30)
+    fail(client, tasks.fail.call(1), tasks.fail.call(2))
+    client.enqueue_many([tasks.pid.call()] * 30, queue="unserved")
+    minutes = Survey(client).last_hour
+    assert (len(minutes), minutes[-1].waiting) == (60, 30)
+    assert re.search(r"Done a minute 7 in 1 h .* Waiting peak 30 .* Failed a minute 2 in 1 h", monitor.text())
+
+
+def test_reservations_are_not_counted_as_holds(space, monitor):
+    client = space.client()
+    client.lock("b").acquire()
+    client.enqueue_many(tasks.keyed.call(number) for number in range(20))
+    space.python("client.lock('a', 'b').acquire()")
+    space.await_waiters("b", 1)
+    assert "Locks held 1 " in monitor.text()
+    text = monitor.text("resource", kind="lock", name="a")
+    assert "Reserved for" in text and "Holders" not in text
+
+
+def test_lists_start_with_the_worst_and_their_pages_have_everything(space, monitor):
+    client, keys = space.client(), [f"key:{number}" for number in range(311)]
+    client.lock(*keys).acquire()
+    space.python("client.lock('key:99').acquire()")
+    space.await_waiters("key:99", 1)
+    client.enqueue_many(tasks.pid.call().options(queue=f"q{number}") for number in range(60))
+    ids = [job.id for job in client.enqueue_many([tasks.pid.call()] * 230, queue="worst")]
+    for path, kind, first, count in [
+        ("resources", "resource", "key:99", len(keys)),
+        ("queues", "queue", "worst", 61),
+        ("queue?name=worst", "job", ids[0], len(ids)),
+    ]:
+        pages = names_on_all_pages(monitor, path, kind)
+        names = [name for page in pages for name in page]
+        assert (len(pages) > 1, names[0], len(names), len(set(names))) == (True, first, count, count)
+
+
+def test_search_finds_part_of_a_name_among_many(space, monitor):
+    client = space.client()
+    client.enqueue_many([tasks.pid.call()] * 1500)
+    client.enqueue(tasks.pid.call(), id="the-Needle-job", queue="needles")
+    client.lock("a*needle[7]", *(f"a{number}" for number in range(400))).acquire()
+    for kind, name in (("job", "the-Needle-job"), ("resource", "a*needle[7]"), ("queue", "needles")):
+        assert {found for page in names_on_all_pages(monitor, "search?q=needle", kind) for found in page} == {name}
+    assert "Lock a*needle[7] has been held by pid" in monitor.text("search", q="a*needle[7]")
+
+
+def test_a_bad_address_is_told_why(space, monitor):
+    space.client().enqueue_many([tasks.pid.call()] * 101)
+    following = unescape(re.search(r'href="\./([^"]*)" rel="next"', monitor.get("jobs", status="waiting").text)[1])
+    for path, status, cause in [
+        ("job", 400, "has no name"),
+        ("job?name=nobody", 404, "No job has the id 'nobody'"),
+        (f"search?q={'x' * 1025}", 400, "the limit is 1,024"),
+        ("search?q=%ff", 400, "not UTF-8"),
+        ("jobs?status=late", 400, "must be one of"),
+        ("resource?kind=door&name=a", 400, "must be one of"),
+        ("queues?page=0", 400, "from 1 to"),
+        ("jobs?after=%C3%A9", 400, "start from the first page"),
+        (following.replace("waiting", "done"), 400, "start from the first page"),
+    ]:
+        reply = monitor.get(path)
+        assert (reply.status_code, cause in words(reply)) == (status, True), path
+
+
+def test_a_huge_argument_is_cut(space, unlocked):
+    space.client().enqueue(tasks.echo.call("x" * 1_000_000), id="huge")
+    text = unlocked.text("job", name="huge")
+    assert "characters left out" in text and len(text) < 30_000
+
+
+def test_limits_are_set_and_reset(space, unlocked):
+    def limits_after(limit):
+        for action in ("limit_queue", "limit_semaphore", "limit_server"):
+            assert unlocked.post(action=action, name="x", limit=limit, confirmed="yes").status_code == 200
+        state = space.observer.snapshot()
+        found = state.queue("x"), state.resource("x"), state.server("x")
+        return [getattr(each, "override", None) or getattr(each, "maximum", None) for each in found]
+
+    assert limits_after("7") == [7, 7, 7]
+    assert limits_after("") == [None, None, None]
+
+
+def test_a_bad_action_is_told_why(unlocked):
+    for form, status, cause in [
+        ({"action": "explode"}, 400, "must be one of"),
+        ({"action": "pause"}, 400, "must not be empty"),
+        ({"action": "retry"}, 400, "Select from 1 to"),
+        ({"action": "retry", "job": "nobody"}, 404, "may have expired"),
+        ({"action": "limit_semaphore", "name": "x", "limit": "-1"}, 400, "a whole number"),
+        ({"action": "limit_server", "name": "x", "limit": "9" * 12}, 400, "must be from 0 to"),
+        ({"action": "limit_queue", "name": "x", "limit": "0"}, 400, "or pause the queue"),
+        ({"action": "revoke", "kind": "lock", "name": "x", "holder": "gone"}, 400, "no longer has lock 'x'"),
+    ]:
+        reply = unlocked.post(**form, confirmed="yes")
+        assert (reply.status_code, cause in words(reply)) == (status, True), form
+
+
+def test_a_selection_leaves_alone_what_the_action_does_not_fit(space, unlocked, start_worker):
+    client = space.client()
+    start_worker()
+    client.enqueue(tasks.pid.call(), id="done").result(30)
+    later = client.enqueue(tasks.pid.call(), id="later", delay=3600)
+    reply = unlocked.post(action="cancel", job=["done", "later"], confirmed="yes")
+    assert "Cancelled 1 job. Left 1 job alone" in words(reply)
+    assert later.status() == "cancelled"
