@@ -75,6 +75,7 @@ class Host:
         folder = self._folder.name
         Path(folder, "bench").symlink_to(ROOT / "bench")
         environment = {name: value for name, value in os.environ.items() if not name.startswith("COORD_")}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would be timed compiling coord
         environment |= {"PYTHONPATH": f"{folder}{os.pathsep}{checkout}", "TMPDIR": folder} | variables
         self._pipe, theirs = multiprocessing.Pipe()
         self._log = Path(folder, "log")

@@ -10,7 +10,7 @@ import redis
 
 from bench import jobs, lockers, locks, record, report, settings
 from bench.floor import RoundTrip
-from bench.host import ROOT, Child
+from bench.host import ROOT, Child, Host
 from bench.queues import Shape
 from bench.results import Results, Row, Target
 from bench.rows import ROWS
@@ -60,6 +60,12 @@ def test_another_checkout_runs_its_own_coord_and_its_failure_is_reported(tmp_pat
     assert done.returncode == 1
     assert done.stdout.count("**failed**") == 1
     assert "OSError: the other coord" in done.stderr
+
+
+def test_commands_are_timed_with_their_bytecode(monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    with Host("floor") as host:
+        assert host.call(os.getenv, "PYTHONDONTWRITEBYTECODE") is None
 
 
 def test_a_row_that_the_other_checkout_lacks_is_left_out():
