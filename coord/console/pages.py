@@ -4,7 +4,7 @@ A page is a function here and the template of the same name. Its parameters afte
 address. It does all its reading before it returns, as its facts are kept and shown again while Redis is away.
 """
 
-import pprint
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -23,6 +23,9 @@ FEW = 6  # rows of each kind on the overview
 EXPLAINED = 5  # rows of a list
 LAST_PAGE = 1000
 LONGEST = 20_000  # characters of a value or a traceback
+BRIEF = reprlib.Repr(  # a value can be 16 MiB, and its page is refreshed
+    indent=2, maxlevel=8, maxtuple=100, maxlist=100, maxdict=100, maxset=100, maxstring=5000, maxlong=200, maxother=500
+)
 COUNTED = ("running", "waiting", "scheduled", "failed")
 
 PAGES: dict[str, Callable[..., Facts]] = {}
@@ -106,7 +109,7 @@ def job(survey: Survey, name: str) -> Facts:
     given = {"Arguments": info.args or None, "Keyword arguments": info.kwargs or None, "Meta": info.meta or None}
     values = {**given, "Result": survey.result(info)}
     texts = {"Traceback": info.traceback.rstrip()} if info.traceback else {}
-    texts |= {title: pprint.pformat(value, sort_dicts=False) for title, value in values.items() if value is not None}
+    texts |= {title: BRIEF.repr(value) for title, value in values.items() if value is not None}
     small = replace(info, args=None, kwargs=None, meta=None, traceback=None, error=info.error and info.error[:1000])
     return {"job": small, "why": survey.why.known_job(small), "texts": {k: _cut(text) for k, text in texts.items()}}
 

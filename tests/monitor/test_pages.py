@@ -118,10 +118,11 @@ def test_a_bad_address_is_told_why(space, monitor):
         assert (reply.status_code, cause in words(reply)) == (status, True), path
 
 
-def test_a_huge_argument_is_cut(space, unlocked):
-    space.client().enqueue(tasks.echo.call("x" * 1_000_000), id="huge")
+@pytest.mark.parametrize("value", [["x" * 100_000] * 10, list(range(200_000)), 10**5000], ids=["texts", "list", "int"])
+def test_a_huge_argument_is_cut(space, unlocked, value):
+    space.client().enqueue(tasks.echo.call([value, "the end"]), id="huge")
     text = unlocked.text("job", name="huge")
-    assert "characters left out" in text and len(text) < 30_000
+    assert "the end" in text and len(text) < 30_000
 
 
 def test_limits_are_set_and_reset(space, unlocked):
