@@ -18,7 +18,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from coord.errors import ConfigError
-from coord.protocol.script import FRESH_MARK
+from coord.transport import resume
 from coord.transport.wire import inherited
 
 NO_SERVER = (
@@ -43,6 +43,10 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def end_pause(connection: redis.Redis) -> None:
+    connection.script_load(resume.mark(str(connection.info("replication")["master_replid"])).source)
 
 
 class LocalServer:
@@ -71,7 +75,7 @@ class LocalServer:
         return redis.Redis("127.0.0.1", self.port, retry=Retry(NoBackoff(), 0))
 
     def start(self, *, fresh: bool = True) -> Self:
-        """A `fresh` server cannot have lost a grant, so it is marked as needing no recovery pause."""
+        """A `fresh` server does not pause, as after `coord resume`."""
         for attempts_left in (2, 1, 0):
             self._spawn()
             if self._await_ready():
@@ -84,7 +88,7 @@ class LocalServer:
         self._any_port = False
         if fresh:
             with self.connect() as connection:
-                connection.script_load(FRESH_MARK)
+                end_pause(connection)
         return self
 
     def _spawn(self) -> None:

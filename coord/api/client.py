@@ -1,11 +1,10 @@
 """What the two clients share: their settings, and the methods that only describe a request."""
 
 import os
-import sys
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Never, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Never, Protocol
 
 from coord import checks
 from coord.api import hints
@@ -13,14 +12,18 @@ from coord.checks import Duration
 from coord.errors import ConfigError
 from coord.flows.request import BaseRequest
 from coord.resources import Need, Rate, Resource, Semaphore, lock_need, needs_of, ordered
-from coord.session.lease import NEVER
+from coord.session import identity
+from coord.session.lease import DEFAULT_TERM, NEVER
 from coord.session.stats import ClientStats
+
+# redis-py takes longer to import than all of coord.
+lazy from coord.transport.endpoint import Endpoint
+lazy from coord.transport.link import Link
+lazy from coord.transport.source import from_environment, resolve
 
 if TYPE_CHECKING:
     import redis
     import redis.asyncio
-
-    from coord.transport.link import Link
 
 type Source = "str | redis.Redis | redis.RedisCluster | redis.asyncio.Redis | redis.asyncio.RedisCluster | None"
 MIN_LEASE, MAX_LEASE = 0.1, 86400.0
@@ -35,7 +38,7 @@ _clients: weakref.WeakSet[BaseClient[Any, Any]] = weakref.WeakSet()
 
 def _lease(lease: Duration | None) -> float:
     if lease is None:
-        setting = os.environ.get("COORD_LEASE", "").strip() or "15"
+        setting = os.environ.get("COORD_LEASE", "").strip() or str(DEFAULT_TERM)
         try:
             return _lease(float(setting))
         except ValueError:
@@ -47,12 +50,12 @@ def _lease(lease: Duration | None) -> float:
 
 
 class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
-    """Omitted arguments come from `COORD_URL`, `COORD_NAMESPACE` and `COORD_LEASE`.
+    """Omitted arguments come from `COORD_URL` or `COORD_CLIENT`, `COORD_NAMESPACE` and `COORD_LEASE`.
 
     Making a client does no I/O. It may be shared by threads and used after `fork`.
     """
 
-    _driver: D
+    may_lack_url: ClassVar[bool] = False  # while pytest imports tests, whose fixture supplies it later
 
     def __init__(
         self,
@@ -61,23 +64,37 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         lease: Duration | None = None,
         unavailable_after: Duration | None = 10,
     ) -> None:
-        from coord.transport.endpoint import resolve  # redis-py takes longer to import than all of coord
-
-        self.namespace = os.environ.get("COORD_NAMESPACE") or "default" if namespace is None else namespace
-        self.lease = _lease(lease)
-        self._namespace = checks.name(self.namespace, "the namespace")
+        self.lease, self._stats = _lease(lease), ClientStats()
         patience = checks.wait(unavailable_after, "unavailable_after")
         self._patience = NEVER if patience is None else checks.seconds(patience, "unavailable_after", positive=True)
-        self._endpoint, self._stats = resolve(url), ClientStats()
-        self._start()
+        self._given = url, namespace
+        self._started: dict[int, D] = {}  # by pid
+        self._configure(self.may_lack_url)
         _clients.add(self)
 
-    def _start(self) -> None:
-        from coord.transport.link import Link
+    def _configure(self, may_lack_url: bool) -> None:
+        url, namespace = self._given
+        self.namespace = os.environ.get("COORD_NAMESPACE") or "default" if namespace is None else namespace
+        self._namespace = checks.name(self.namespace, "the namespace")
+        self._found = from_environment() if url is None and may_lack_url else resolve(url)
 
+    @property
+    def _endpoint(self) -> Endpoint:
+        self._found = self._found or resolve(None)
+        return self._found
+
+    @property
+    def _driver(self) -> D:
+        """Made at its first use in each process, which is after a server has forked and gevent has patched."""
+        return self._started.get(os.getpid()) or self._start()
+
+    def _start(self) -> D:
+        identity.notice_fork()
+        if driver := self._started.get(os.getpid()):
+            return driver
         link = Link(self._endpoint, self._namespace, self.lease, self._patience, self._stats)
-        self._driver = self._new_driver(link)
         weakref.finalize(self, link.abandon).atexit = False
+        return self._started.setdefault(os.getpid(), self._new_driver(link))
 
     @abstractmethod
     def _new_driver(self, link: Link) -> D: ...
@@ -146,15 +163,23 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         return self.hold(Rate(name, limit, per, weight), wait=wait, **unknown)
 
     def __repr__(self) -> str:
-        return f"<Client of {self._endpoint}, namespace {self.namespace!r}>"
+        return f"<Client of {self._found}, namespace {self.namespace!r}>"
 
 
-def _restart_in_child() -> None:
-    if links := sys.modules.get("coord.transport.link"):
-        links.disown_all()
+def follow_environment() -> None:
+    """Has every client that took its server from the environment read it again, and start afresh."""
     for client in list(_clients):
-        if not client._driver.link.session.closing:
-            client._start()
+        if client._given[0] is None:
+            started, client._started = client._started, {}
+            for driver in started.values():
+                driver.link.abandon()
+            client._configure(may_lack_url=True)
 
 
-os.register_at_fork(after_in_child=_restart_in_child)
+def _forget_drivers() -> None:
+    """In the child of a fork. A client that was closed stays so."""
+    for client in list(_clients):
+        client._started = {os.getpid(): driver for driver in client._started.values() if driver.link.session.closing}
+
+
+identity.after_fork(_forget_drivers)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
@@ -17,7 +18,7 @@ from coord import checks
 from coord.session.wording import printable
 
 PATIENCE = 3.0  # someone at a terminal would rather hear soon that Redis is down
-SCRIPT_PATIENCE = 20.0  # a script would rather outlast the pause after a restart than be skipped
+SCRIPT_PATIENCE = 20.0  # a script would rather outlast a failover than be skipped
 
 
 class Exit(IntEnum):
@@ -62,10 +63,30 @@ def one_line_errors() -> Iterator[None]:
         raise Failure(error, next((code for kind, code in _CODES if isinstance(error, kind)), Exit.NO)) from None
 
 
+def _choose_server(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    """An option wins over both variables. They are the way to a worker's processes and its jobs' clients too."""
+    if value is not None:
+        if context.meta.setdefault("coord.server", option.name) != option.name:
+            raise click.UsageError("pass --url or --client, not both")
+        os.environ.pop("COORD_CLIENT", None)
+        if option.name == "client":
+            os.environ.pop("COORD_URL", None)
+            os.environ["COORD_CLIENT"] = value
+    return value
+
+
 def connection_options[F: Callable[..., Any]](function: F) -> F:
     """Passes `url` and `namespace`, each None unless given: the client reads the environment itself."""
     function = click.option("--namespace", metavar="NAME", help="Default: $COORD_NAMESPACE, or 'default'.")(function)
-    return click.option("--url", metavar="URL", help="Where Redis is. Default: $COORD_URL.")(function)
+    function = click.option(
+        "--client",
+        metavar="MODULE:NAME",
+        callback=_choose_server,
+        expose_value=False,
+        help="A redis-py client, in place of a URL. Default: $COORD_CLIENT.",
+    )(function)
+    where = "Where Redis is. Default: $COORD_URL."
+    return click.option("--url", metavar="URL", callback=_choose_server, help=where)(function)
 
 
 def with_client(function: Callable[..., None]) -> Callable[..., None]:

@@ -43,7 +43,7 @@ def command(port: int, folder: Path) -> None:
         server = LocalServer(port or None, folder, SETTINGS)
         try:
             try:
-                server.start(fresh=new)
+                server.start()
             except ConfigError as error:
                 raise ConfigError(f"{error}; if the port is taken, pass --port") from None
             say(f"Redis is running, with its data in {folder}. Ctrl-C stops it. In other terminals:", err=True)

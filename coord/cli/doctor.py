@@ -16,9 +16,10 @@ from coord.inspect.phrases import RECOVERING, counted
 from coord.inspect.why import Inquiry
 from coord.protocol.script import Keys
 from coord.session.wording import printable, span
-from coord.transport.engine import check_server, info
+from coord.transport.facts import Facts
 from coord.transport.fault import Fault
-from coord.transport.wire import Wire, connecting
+from coord.transport.requirements import check_commands, check_server
+from coord.transport.wire import Wire
 
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 PINGS, SLOW, NEARLY_FULL, OVERDUE = 21, 0.01, 0.9, 60.0
@@ -57,25 +58,24 @@ def _persistence(facts: dict[str, str]) -> Finding:
     )
 
 
-def _replicas(facts: dict[str, str]) -> Finding:
-    if facts.get("role") == "slave":
+def _replicas(facts: Facts) -> Finding:
+    if not facts.is_primary:
         primary = f"{facts.get('master_host')}:{facts.get('master_port')}"
         return Finding("replicas", "fail", f"this server is a replica; point the URL at its primary, {primary}")
     if facts.get("min_slaves_good_slaves") == "0":
         return Finding("replicas", "fail", "none is up to date, so min-replicas-to-write refuses every write")
-    if not (online := sum("state=online" in value for value in facts.values())):
+    if not facts.replicas:
         return Finding("replicas", "warn", "none is online, so nothing can take over from this server")
-    if "min_slaves_good_slaves" not in facts:
-        advice = "set min-replicas-to-write 1, or a primary that is cut off can go on granting"
-        return Finding("replicas", "warn", f"{online} online; {advice}")
-    return Finding("replicas", "ok", f"{online} online")
+    if facts.replicas == 1 and facts.requires_replica:
+        return Finding("replicas", "warn", "1 online; set min-replicas-to-write 0, or all stops while it is away")
+    return Finding("replicas", "ok", f"{facts.replicas} online")
 
 
 def _latency(wire: Wire, lease: float) -> Finding:
     trips = []
     for _ in range(PINGS):
         started = time.perf_counter()
-        wire.command(b"PING")
+        wire.command("TIME")
         trips.append(time.perf_counter() - started)
     median, worst = statistics.median(trips), max(trips)
     message = f"a round trip takes {median * 1000:.2f} ms, and took {worst * 1000:.2f} ms at worst"
@@ -84,20 +84,20 @@ def _latency(wire: Wire, lease: float) -> Finding:
 
 def _server(client: coord.Client) -> Iterator[Finding]:
     """On a connection of its own, because a client does not stay connected to a server that it refuses."""
-    endpoint = client._endpoint
-    with connecting():
-        address = endpoint.locate(Keys(client._namespace).all[0], PATIENCE)
-        wire = Wire(endpoint.connect(address, PATIENCE), PATIENCE)
-    with closing(wire):
-        facts = info(wire, b"default")
+    endpoint, keys = client._endpoint, Keys(client._namespace)
+    address = endpoint.locate(keys.all[0], PATIENCE)
+    with closing(endpoint.connect(address, PATIENCE)) as wire:
+        facts = Facts.read(wire)
         yield Finding("connection", "ok", f"{endpoint}" + (f", now at {address[0]}:{address[1]}" if address else ""))
         product = f"Valkey {v}" if (v := facts.get("valkey_version")) else f"Redis {facts.get('redis_version')}"
         try:
-            check_server(wire, endpoint.is_cluster)
+            check_server(facts, endpoint.is_cluster)
+            weaker = facts.is_primary and not all(check_commands(wire, keys))
         except Unsuitable as error:
             yield Finding("server", "fail", f"clients refuse it: {error}")
         else:
-            yield Finding("server", "ok", product)
+            caveat = "; COORD_TRUST_FAILOVER weakens the promises through a failover" * weaker
+            yield Finding("server", "warn" if weaker else "ok", product + caveat)
         if "used_memory" in facts:  # a sentinel has none of these
             yield from (*_memory(facts), _persistence(facts), _replicas(facts), _latency(wire, client.lease))
 

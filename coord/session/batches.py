@@ -1,4 +1,4 @@
-"""The queue of operations, and the one call that is in flight."""
+"""The queue of operations, and the one call that is on its way."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -34,31 +34,31 @@ def take(pending: deque[Op]) -> list[Op]:
 class Batch:
     """A call. It is sent again, unchanged, until its reply arrives or its lease is replaced."""
 
-    __slots__ = ("confirm", "cost", "grows", "lease", "ops", "payload")
+    __slots__ = ("cost", "durable", "grows", "lease", "ops", "payload")
 
-    def __init__(self, lease: Lease, ops: list[Op], payload: bytes, cost: int, confirm: bool, grows: bool) -> None:
+    def __init__(self, lease: Lease, ops: list[Op], payload: bytes, cost: int, durable: bool, grows: bool) -> None:
         self.lease, self.ops, self.payload = lease, ops, payload
-        self.cost, self.confirm, self.grows = cost, confirm, grows
+        self.cost, self.durable, self.grows = cost, durable, grows
 
 
 class Batches:
-    """Whatever piles up while one call is in flight goes in the next."""
+    """Whatever piles up while one call is on its way goes in the next."""
 
     def __init__(self) -> None:
         self.pending: list[Op] = []  # not a deque, as a signal handler may add to it during a loop
-        self.flight: Batch | None = None
+        self.current: Batch | None = None
         self._pack = msgpack.Packer(use_bin_type=False).pack
 
     def __iter__(self) -> Iterator[Op]:
-        if self.flight:
-            yield from self.flight.ops
+        if self.current:
+            yield from self.current.ops
         yield from self.pending
 
     def __bool__(self) -> bool:
-        return self.flight is not None or bool(self.pending)
+        return self.current is not None or bool(self.pending)
 
-    def board(self, lease: Lease) -> Batch:
-        """Nothing leaves the queue until it is in the flight, so an interrupt at any point loses nothing."""
+    def start(self, lease: Lease) -> Batch:
+        """Nothing leaves the queue until it is in the batch, so an interrupt at any point loses nothing."""
         lease.sequence += 1
         pending = self.pending
         request: list[Any] = [lease.id, lease.sequence]
@@ -72,22 +72,22 @@ class Batches:
             cost += op.cost
             if cost >= BATCH:
                 break
-        self.flight = flight = Batch(lease, ops, self._pack(request), cost, durable and lease.replicated, grows)
+        self.current = batch = Batch(lease, ops, self._pack(request), cost, durable, grows)
         del pending[: len(ops)]
-        return flight
+        return batch
 
     def mend(self) -> None:
-        """Finishes what an interrupt may have kept `board` from doing."""
-        if self.flight and self.pending and self.pending[0] is self.flight.ops[0]:
-            del self.pending[: len(self.flight.ops)]
+        """Finishes what an interrupt may have kept `start` from doing."""
+        if self.current and self.pending and self.pending[0] is self.current.ops[0]:
+            del self.pending[: len(self.current.ops)]
 
     def recall(self) -> None:
-        """Puts the flight's operations back in the queue, for a new lease."""
+        """Puts the current batch's operations back in the queue, for a new lease."""
         self.mend()
-        for op in self.flight.ops if self.flight else ():
+        for op in self.current.ops if self.current else ():
             op.recall()
         ops = list(self)
-        self.flight, self.pending = None, [op for op in ops if op.wanted()]
+        self.current, self.pending = None, [op for op in ops if op.wanted()]
         for op in ops:
             if not op.wanted():
                 op.signal()

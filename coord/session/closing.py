@@ -1,7 +1,7 @@
 """The end of a session: by `close()`, or in the child of a fork."""
 
+import threading
 from collections.abc import Callable
-from threading import RLock
 
 from coord.errors import Closed
 from coord.session import owner
@@ -57,7 +57,7 @@ def finish(session: Session) -> None:
 
 def disown(session: Session) -> None:
     """In the child of a fork, where the parent's threads do not exist and its holds are not the child's."""
-    session.mutex = RLock()
+    session.mutex = threading.RLock()
     session.forked, session.lease = True, None
     for ticket in session.holdings.tickets.values():
         ticket.state, ticket.loss = ENDED, FORKED

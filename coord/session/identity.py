@@ -1,22 +1,27 @@
-"""Ids for this process, its clients and its jobs. A client's id begins with its process's."""
+"""Ids for this process, its clients, tickets and jobs. A client's id begins with its process's.
+
+Each is drawn from the kernel when it is needed. A counter would be repeated by every copy of a snapshot.
+"""
 
 import os
-from base64 import b64encode
-from collections.abc import Iterable, Iterator
-from itertools import count
+from binascii import b2a_base64
+from collections.abc import Callable, Iterable
 
 MOST_IN_DOUBT = 100_000
+_LETTERS = bytes.maketrans(b"+/", b"xy")
 
 process = b""
-_job_prefix = b""
-_first_mark = 0
-_clients: Iterator[int] = count()
-_jobs: Iterator[int] = count()
+_pid = os.getpid()
+_fork_hooks: list[Callable[[], None]] = []
 _in_doubt: set[bytes] = set()  # generated ids whose enqueue failed, so that their next use is a second try
 
 
 def _random(length: int) -> bytes:
-    return b64encode(os.urandom(length), b"xy")[:length]
+    return b2a_base64(os.urandom(length))[:length].translate(_LETTERS)
+
+
+def number() -> int:
+    return int.from_bytes(os.urandom(6))
 
 
 def new_process() -> bytes:
@@ -25,17 +30,17 @@ def new_process() -> bytes:
 
 def become(process_id: bytes | None = None) -> None:
     """A supervisor names its children, so that it can end their leases when they die."""
-    global process, _job_prefix, _first_mark, _clients, _jobs
-    _first_mark = 1 + int.from_bytes(os.urandom(6))
-    process, _job_prefix, _clients, _jobs = process_id or new_process(), b"j" + _random(11), count(), count()
+    global process
+    process = process_id or new_process()
 
 
 def new_client() -> bytes:
-    return b"%b%d" % (process, next(_clients))
+    notice_fork()
+    return process + _random(7)
 
 
 def new_job() -> bytes:
-    return b"%b%x" % (_job_prefix, next(_jobs))
+    return b"j" + _random(16)
 
 
 def mark(job: bytes) -> int:
@@ -43,7 +48,7 @@ def mark(job: bytes) -> int:
     if job in _in_doubt:
         _in_doubt.discard(job)
         return 0
-    return _first_mark + next(_jobs)
+    return 1 + number()
 
 
 def doubt(jobs: Iterable[bytes]) -> None:
@@ -52,5 +57,20 @@ def doubt(jobs: Iterable[bytes]) -> None:
     _in_doubt.update(jobs)
 
 
+def after_fork(hook: Callable[[], None]) -> None:
+    """Has `hook` run in the child of every fork, before that uses a client."""
+    _fork_hooks.append(hook)
+
+
+def notice_fork() -> None:
+    """Servers written in C, such as uWSGI, fork without running Python's hooks."""
+    global _pid
+    if _pid != os.getpid():
+        _pid = os.getpid()
+        for hook in _fork_hooks:
+            hook()
+
+
 become()
-os.register_at_fork(after_in_child=become)
+after_fork(become)
+os.register_at_fork(after_in_child=notice_fork)

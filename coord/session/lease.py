@@ -6,16 +6,18 @@ from functools import partial
 # A clock that goes on while the machine is suspended, as CLOCK_MONOTONIC does on macOS.
 clock = partial(time.clock_gettime, getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 NEVER = float("inf")
+DEFAULT_TERM = 15.0
+SHORTEST_PAUSE = DEFAULT_TERM  # a client that a restarted server has never heard of is likely to have that lease
 
 
 class Lease:
     """One generation of a client's lease."""
 
-    def __init__(self, client: bytes, generation: int, term: float) -> None:
+    def __init__(self, client: bytes, generation: int, term: float, history: str) -> None:
         self.id = b"%b/%06x" % (client, generation)
         self.term = term
         self.sequence = 0
-        self.replicated = False  # stays true: a cut-off primary looks like one that never had a replica
+        self.history = history  # of the server that it was opened on
         self.beat_due = 0.0
         self._offset = 0.0
 

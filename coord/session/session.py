@@ -4,9 +4,8 @@ The mutex guards all of it. Methods take it themselves only where they say so.
 """
 
 import logging
-from collections.abc import Callable, Iterable
-from itertools import count
-from threading import RLock
+import threading
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from coord.errors import Closed, Unavailable
@@ -43,16 +42,14 @@ class Employer(Protocol):
 class Session:
     def __init__(self, host: Host, realm: object, term: float, patience: float, stats: ClientStats) -> None:
         self.host, self.realm, self.term, self.patience, self.stats = host, realm, term, patience, stats
-        self.mutex = RLock()
+        self.mutex = threading.RLock()
         self.id = identity.new_client()
-        self.ticket_id, self.ticket_numbers = b"t" + self.id + b":%010x", count()
+        self.ticket_id, self.ticket_numbers = b"t" + self.id + b":%012x", iter(identity.number, None)
         self.batches, self.holdings = Batches(), Holdings(self)
         self.watchers: dict[bytes, set[News]] = {}  # those who wait for a job to end
         self.employer: Employer | None = None
-        # Where a driver allows it, a call goes out before the caller's bookkeeping, which is then free.
-        self.send_early: Callable[[Op], object] | None = None
         self.lease: Lease | None = None  # set while calls may be sent
-        self.latest = Lease(self.id, 0, term)  # the last one that was open
+        self.latest = Lease(self.id, 0, term, "")  # the last one that was open
         self.trusted_until = NEVER
         self.pause_ends = 0.0  # the local time by which the latest pause of grants is over
         self.troubles: dict[str, tuple[float, str]] = {}  # by thread: since when, and why
@@ -64,6 +61,7 @@ class Session:
     # Calls
 
     def submit(self, op: Op) -> None:
+        identity.notice_fork()
         op.queued = True
         if self.lease is None or self.closing or self.troubles:
             if self.forked or self.closed or (self.closing and not op.persistent):
@@ -79,10 +77,10 @@ class Session:
         self.submit(op)
         self.host.send_soon()
 
-    def land(self, flight: Batch, message: bytes) -> None:
-        if self.batches.flight is flight:
-            self.apply(flight.ops, unpack(message))
-            self.batches.flight = None
+    def finish(self, batch: Batch, message: bytes) -> None:
+        if self.batches.current is batch:
+            self.apply(batch.ops, unpack(message))
+            self.batches.current = None
 
     def apply(self, ops: Iterable[Op], reply: list[Any]) -> None:
         if reply[0]:
@@ -145,15 +143,19 @@ class Session:
         self.batches.recall()
         self.host.beat_now()
 
-    def renewed(self, lease: Lease, sent: float, redis_time: int, revoked: list[bytes]) -> None:
-        self.expire()
-        if self.lease is not lease:
-            return
+    def rename(self) -> None:
+        """Another process has this client's id, as both were restored from one snapshot. It keeps what was held."""
+        self.id = identity.new_client()
+        self.lose_all("a copy of this process has taken it over")
+
+    def revoke(self, revoked: list[bytes], redis_time: int) -> None:
         for ticket_id in revoked:
             if ticket := self.holdings.tickets.get(ticket_id):
                 if ticket.state == WAITING:  # its grant is still on the way
                     self.holdings.grant(ticket, redis_time)
                 self.holdings.lose(ticket, "an operator revoked it")
+
+    def renewed(self, lease: Lease, sent: float, redis_time: int) -> None:
         self.trusted_until = lease.renewed(sent, redis_time)
         self.review_by(self.trusted_until)
         self.holdings.spending.forget(redis_time)

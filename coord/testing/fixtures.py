@@ -1,11 +1,23 @@
 """pytest fixtures. They are available wherever coord is installed."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from uuid import uuid4
 
 import pytest
 
 import coord
+from coord.api.client import BaseClient, follow_environment
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests() -> Generator[None]:
+    """A module that the tests import may make a client before any fixture has given it a server."""
+    BaseClient.may_lack_url = True
+    return (yield)
+
+
+def pytest_collection_finish() -> None:
+    BaseClient.may_lack_url = False
 
 
 @pytest.fixture(scope="session")
@@ -18,9 +30,16 @@ def coord_url() -> Iterator[str]:
 
 
 @pytest.fixture
-def coord_client(coord_url: str, monkeypatch: pytest.MonkeyPatch) -> Iterator[coord.Client]:
-    """A client of a new namespace. Clients and workers that are made during the test default to it too."""
-    monkeypatch.setenv("COORD_URL", coord_url)
-    monkeypatch.setenv("COORD_NAMESPACE", f"test-{uuid4().hex}")
-    with coord.Client() as client:
-        yield client
+def coord_client(coord_url: str) -> Iterator[coord.Client]:
+    """A client of a new namespace. Workers and clients with no URL of their own use it too, whenever they were made."""
+    try:
+        with pytest.MonkeyPatch.context() as environment:
+            environment.delenv("COORD_CLIENT", raising=False)
+            environment.setenv("COORD_TESTING", "1")  # for coord.contrib, whose settings name a server too
+            environment.setenv("COORD_URL", coord_url)
+            environment.setenv("COORD_NAMESPACE", f"test-{uuid4().hex}")
+            follow_environment()
+            with coord.Client() as client:
+                yield client
+    finally:
+        follow_environment()

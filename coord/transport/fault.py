@@ -1,9 +1,10 @@
 """Failures of a connection or a call, as the threads under a client see them."""
 
-from coord.errors import Unsuitable
+from coord.errors import EngineError, Unsuitable
 
 _PASSING = (
-    *"ASK BUSY CLUSTERDOWN LATE LOADING MASTERDOWN MISCONF MOVED NOREPLICAS OOM READONLY TRYAGAIN UNBLOCKED".split(),
+    *"ASK BUSY CLUSTERDOWN LOADING MASTERDOWN MISCONF MOVED NOREPLICAS OOM READONLY TRYAGAIN UNBLOCKED".split(),
+    "ERR max number of clients",
     "ERR WAIT cannot be used with replica",  # the primary was demoted just after the write
 )
 
@@ -13,13 +14,15 @@ class Fault(Exception):
 
 
 class Stale(Fault):
-    """Redis does not know the lease, or wants its client to check in."""
+    """The client has to open a new lease, and check in."""
 
 
 def refusal(reply: object) -> Exception:
     message = str(reply)
-    if message.startswith("STALE"):
-        return Stale(message.removeprefix("STALE "))
+    if message.startswith(("STALE ", "LATE ")):
+        return Stale(message.partition(" ")[2])
+    if message.startswith("ENGINE "):
+        return EngineError(f"the engine failed half-way through a call: {message.removeprefix('ENGINE ')}")
     if message.startswith(_PASSING):
         return Fault(message)
     return Unsuitable(f"Redis refused a command: {message}")

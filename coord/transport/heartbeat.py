@@ -2,44 +2,40 @@
 
 import logging
 import select
-from typing import TYPE_CHECKING
+import threading
 
-from coord.errors import Unsuitable
+from coord.errors import EngineError, Unsuitable
 from coord.session import closing
-from coord.session.alarms import Alarms
 from coord.session.lease import NEVER, clock
+from coord.session.session import Session
 from coord.transport.fault import Fault, Stale
+from coord.transport.primary import Primary
 from coord.transport.renewal import Renewal
-from coord.transport.wire import Bell, retrying
-
-if TYPE_CHECKING:
-    from coord.transport.link import Link
+from coord.transport.wire import Waker, retrying
 
 log = logging.getLogger("coord")
 
 
 class Heartbeat:
-    def __init__(self, link: Link) -> None:
-        self._link, self._session, self.bell, self._alarms = link, link.session, Bell(), Alarms()
-        self._renewal = Renewal(link, self._alarms)
+    def __init__(self, session: Session, primary: Primary, renewal: Renewal, closed: threading.Event) -> None:
+        self._session, self._primary, self._renewal, self._closed = session, primary, renewal, closed
+        self.waker, self._alarms = Waker(), renewal.alarms
         self._failing = False
         self.urgent = self.abandoned = False
 
     def add_alarm(self, at: int) -> None:
         """Under the mutex."""
         if self._alarms.add(at):
-            self.bell.ring()
+            self.waker.wake()
 
     def run(self) -> None:
-        link = self._link
         try:
             while self._await_duty():
-                retrying(link.longest_pause, self._may_rest, link.closed.wait)(self._attempt)
+                retrying(self._primary.longest_pause, self._may_rest, self._closed.wait)(self._attempt)
             self._renewal.close()
         finally:
             self._renewal.disconnect()
-            link.finish()
-            self.bell.close()
+            self.waker.close()
 
     def _may_close(self) -> bool:
         session = self._session
@@ -74,13 +70,13 @@ class Heartbeat:
             self._sleep(min(due - clock(), 0.002 if draining else 3600))
 
     def _sleep(self, seconds: float) -> None:
-        """A closed connection ends it at once: a restarted server waits only briefly for survivors."""
+        """A closed connection ends it at once, so that the client checks in with a restarted server."""
         poller, wire = select.poll(), self._renewal.wire
-        poller.register(self.bell.socket, select.POLLIN)
+        poller.register(self.waker.socket, select.POLLIN)
         if wire:
             poller.register(wire.socket, select.POLLIN)
         poller.poll(max(seconds, 0) * 1000)
-        self.bell.reset()
+        self.waker.reset()
         if wire:
             try:
                 wire.read()
@@ -96,9 +92,9 @@ class Heartbeat:
                 self._renewal.open()
             else:
                 self._renewal.renew(lease)
-        except (Fault, Unsuitable) as error:
+        except (Fault, Unsuitable, EngineError) as error:
             self._renewal.disconnect()
-            why = f"{self._link.endpoint}: {error}"
+            why = f"{self._primary.endpoint}: {error}"
             with session.mutex:
                 if isinstance(error, Stale) and lease is not None:
                     return session.suspend() if session.lease is lease else None
@@ -106,6 +102,8 @@ class Heartbeat:
                 session.trouble("heartbeat", started, why)
                 if isinstance(error, Unsuitable) and not session.employer:
                     session.give_up(Unsuitable, why)
+                elif isinstance(error, EngineError) and lease is None and not session.employer:
+                    session.give_up(EngineError, why, waiters=False)
                 elif not self._failing and (session.employer or session.holdings.tickets):
                     self._failing = True
                     log.warning("Redis cannot be used, and will be tried again: %s", why)

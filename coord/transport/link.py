@@ -5,16 +5,17 @@ import threading
 from weakref import WeakSet, finalize
 
 from coord.protocol.script import Keys
-from coord.session import closing
+from coord.session import closing, identity
 from coord.session.lease import clock
 from coord.session.session import Session
 from coord.session.stats import ClientStats
-from coord.transport.endpoint import Address, Endpoint
-from coord.transport.engine import Engine
+from coord.transport.endpoint import Endpoint
 from coord.transport.heartbeat import Heartbeat
 from coord.transport.inbox import Inbox
+from coord.transport.primary import Primary
+from coord.transport.renewal import Renewal
 from coord.transport.sender import Sender
-from coord.transport.wire import Bell, Wire, connecting
+from coord.transport.wire import Waker
 
 STALL = 0.1  # how long an event loop may leave a call unsent or unread before the sender takes over
 
@@ -22,33 +23,33 @@ _links: WeakSet[Link] = WeakSet()
 
 
 class Link:
-    engine: Engine  # reads the Lua files, so it is made with the threads
-
     def __init__(self, endpoint: Endpoint, namespace: bytes, term: float, patience: float, stats: ClientStats) -> None:
-        self.endpoint, self.keys = endpoint, Keys(namespace)
-        self.timeout = max(min(patience / 2, 3.0), 0.05)
-        self.beat_timeout = min(self.timeout, term / 3)  # leaves time for another try within the lease
-        self.longest_pause = min(term / 10, patience / 4, 0.5)
-        self.address: Address | None = None
+        self.primary = Primary(endpoint, Keys(namespace), term, patience)
         self.session = Session(self, (str(endpoint), namespace), term, patience, stats)
-        self.sender = Sender(self)
-        self.inbox: Inbox | None = None
         self.closed = threading.Event()
+        self.sender = Sender(self.session, self.primary, self.closed)
+        self._renewal = Renewal(self.session, self.primary, self.sender)
+        self.threads: list[threading.Thread] = []
         self.watching = False
         self._heartbeat: Heartbeat | None = None
         self._review = threading.Event()
         self._seen: object = None
         _links.add(self)
 
-    def connect(self, timeout: float | None = None) -> Wire:
-        with connecting():
-            return Wire(self.endpoint.connect(self.address, timeout or self.timeout), timeout or self.timeout)
+    @property
+    def inbox(self) -> Inbox | None:
+        return self._renewal.inbox
 
-    def new_bell(self) -> Bell:
+    @property
+    def append_only(self) -> bool | None:
+        """Whether the server has an append-only file. None before connecting, or if it does not tell."""
+        return {"0": False, "1": True}.get(self.primary.facts.get("aof_enabled", ""))
+
+    def new_waker(self) -> Waker:
         """For a driver. It is closed when nothing can be polling it any more."""
-        bell = Bell()
-        finalize(self, bell.close).atexit = False
-        return bell
+        waker = Waker()
+        finalize(self, waker.close).atexit = False
+        return waker
 
     def send_soon(self) -> None:
         self.sender.wanted.set()
@@ -64,23 +65,32 @@ class Link:
         with self.session.mutex:
             if self._heartbeat:
                 self._heartbeat.urgent = not self.session.closing or self._heartbeat.urgent
-                self._heartbeat.bell.ring()
+                self._heartbeat.waker.wake()
             elif self.session.closing:
                 self.finish()
             else:
                 self._start()
 
     def _start(self) -> None:
-        self.engine = Engine(self.keys, self.beat_timeout)
-        self._heartbeat = Heartbeat(self)
-        for name, run in (("heartbeat", self._heartbeat.run), ("sender", self.sender.run), ("clock", self._run_clock)):
-            threading.Thread(target=run, name=f"coord-{name}", daemon=True).start()
+        self._heartbeat = Heartbeat(self.session, self.primary, self._renewal, self.closed)
+        runs = {"heartbeat": self._run_heartbeat, "sender": self.sender.run, "clock": self._run_clock}
+        self.threads = [threading.Thread(target=run, name=f"coord-{name}", daemon=True) for name, run in runs.items()]
+        for thread in self.threads:
+            thread.start()
+
+    def _run_heartbeat(self) -> None:
+        assert self._heartbeat is not None
+        try:
+            self._heartbeat.run()
+        finally:
+            self.finish()
 
     def abandon(self) -> None:
         """The client was garbage-collected, in any thread at any point. What it holds stays held."""
+        identity.notice_fork()
         if self._heartbeat and not self.session.forked:
             self._heartbeat.abandoned = True
-            self._heartbeat.bell.ring()
+            self._heartbeat.waker.wake()
 
     def watch(self) -> None:
         """Has the clock thread see to it that calls go on if their event loop stops."""
@@ -116,6 +126,7 @@ class Link:
 
 def _close_at_exit() -> None:
     """A daemon thread may still be inside its block. Its hold then ends with the lease."""
+    identity.notice_fork()
     others = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
     ending = [
         link
@@ -124,14 +135,15 @@ def _close_at_exit() -> None:
         and closing.begin(link.session, lambda t: t.in_block and t.owner is not None and t.owner.thread in others)
     ]
     for link in ending:
-        link.closed.wait(2 * link.timeout)
+        link.closed.wait(2 * link.primary.timeout)
 
 
-def disown_all() -> None:
+def _disown_all() -> None:
     """In the child of a fork."""
     for link in list(_links):
         closing.disown(link.session)
         link.sender.wanted, link._review = threading.Event(), threading.Event()  # their locks may be held
 
 
+identity.after_fork(_disown_all)
 atexit.register(_close_at_exit)

@@ -6,33 +6,37 @@ import socket
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coord import checks
-from coord.errors import Unsuitable
-from coord.protocol import script
+from coord.errors import EngineError, Unsuitable
 from coord.session import batches
 from coord.session.alarms import Alarms
 from coord.session.batches import NO_LEASE, UPKEEP
 from coord.session.lease import Lease, clock
+from coord.session.session import Session
 from coord.session.steps import Op
-from coord.transport.engine import check_server
-from coord.transport.fault import Fault
+from coord.transport import resume
+from coord.transport.fault import Fault, Stale
 from coord.transport.inbox import Inbox
-from coord.transport.wire import Wire, connecting
+from coord.transport.primary import Primary
+from coord.transport.sender import Sender
+from coord.transport.wire import Wire
 
-if TYPE_CHECKING:
-    from coord.transport.link import Link
+RESUME_CHECK = 500_000  # microseconds between looks for `coord resume`, during a pause
 
 log = logging.getLogger("coord")
 
 
 class Renewal:
-    def __init__(self, link: Link, alarms: Alarms) -> None:
-        self._link, self._session, self._alarms = link, link.session, alarms
+    def __init__(self, session: Session, primary: Primary, sender: Sender) -> None:
+        self._session, self._primary, self._sender, self._keys = session, primary, sender, primary.keys
+        self.alarms = Alarms()
         self.wire: Wire | None = None
+        self.inbox: Inbox | None = None
         self._attempted: Lease | None = None
         self._generation = self._probe = 0
+        self._paused = False
 
     def hear(self, wire: Wire) -> None:
         with self._session.mutex:
@@ -40,15 +44,11 @@ class Renewal:
                 self._session.hear(batches.unpack(message))
 
     def _connect(self) -> Wire:
-        link = self._link
         self.disconnect()
         with self._session.mutex:
             if "heartbeat" not in self._session.troubles:
-                self._session.trouble("heartbeat", clock(), f"{link.endpoint} does not answer")
-        with connecting():
-            link.address = link.endpoint.locate(link.keys.all[0], link.beat_timeout)
-        self.wire = link.connect(link.beat_timeout)
-        check_server(self.wire, link.endpoint.is_cluster)
+                self._session.trouble("heartbeat", clock(), f"{self._primary.endpoint} does not answer")
+        self.wire = self._primary.find()
         return self.wire
 
     def disconnect(self) -> None:
@@ -59,71 +59,87 @@ class Renewal:
     @contextmanager
     def _new_inbox(self, lease: Lease) -> Iterator[Inbox]:
         """It is closed at the end of the block unless it has been installed."""
-        link = self._link
-        inbox = Inbox(self._session, lease, link.connect(link.beat_timeout))
+        inbox = Inbox(self._session, lease, self._primary.connect(self._primary.beat_timeout))
         try:
-            inbox.wire.subscribe(link.keys.inbox(lease.id))
+            inbox.wire.subscribe(self._keys.inbox(lease.id))
             yield inbox
         finally:
-            if link.inbox is not inbox:
+            if self.inbox is not inbox:
                 inbox.close()
 
     def _install(self, inbox: Inbox) -> None:
         """Under the mutex, once its lease is the session's: a message that is read before that is dropped."""
-        link = self._link
-        if link.inbox:
-            link.inbox.close()
-        link.inbox, self._session.probe_heard = inbox, self._probe
+        if self.inbox:
+            self.inbox.close()
+        self.inbox, self._session.probe_heard = inbox, self._probe
 
     def _call(self, lease: Lease, sequence: int, ops: list[Op]) -> list[Any]:
         assert self.wire is not None
-        reply: list[Any] = batches.unpack(self._link.engine.run(self.wire, batches.pack(lease, sequence, ops)))
+        reply: list[Any] = batches.unpack(self._primary.engine.run(self.wire, batches.pack(lease, sequence, ops))[0])
         return reply
 
-    def _beat(self, lease: Lease, probe: int) -> tuple[float, list[Any]]:
+    def _beat(self, wire: Wire, lease: Lease, probe: int, *, renews: bool, resumed: bool) -> tuple[float, list[Any]]:
+        """Only a beat that `renews` is confirmed, and adds to the client's trust. The others just run the timers."""
+        ops = [Op(b"lease", b"beat", probe)]
+        if resumed:  # in a cluster, the slot may have moved here since, with clients that are alive
+            ops.insert(0, Op(b"lease", b"resume", not self._primary.endpoint.is_cluster))
         sent = clock()
-        reply = self._call(lease, UPKEEP, [Op(b"lease", b"beat", probe)])
-        lease.replicated |= reply[2][1]
-        return sent, reply
+        if renews:
+            return sent, batches.unpack(self._primary.run_renewal(wire, batches.pack(lease, UPKEEP, ops)))
+        return sent, self._call(lease, UPKEEP, ops)
 
-    def _take_in(self, lease: Lease, sent: float, reply: list[Any]) -> None:
-        """Under the mutex, once a replica has confirmed the beat."""
-        now, _, paused, job_timer, revoked = reply[2]
-        self._alarms.clear_until(now)
-        self._session.renewed(lease, sent, now, revoked)
-        if self._session.lease is lease:
-            self._session.apply([], reply)
-            self._link.beat_at(job_timer)
-            if paused > now:
-                self._link.beat_at(paused)
+    def _take_in(self, lease: Lease, sent: float, reply: list[Any], *, renews: bool) -> None:
+        """Under the mutex."""
+        session, (now, pause_limit, paused, job_timer, revoked) = self._session, reply[-1]
+        self.alarms.clear_until(now)
+        session.expire()
+        if session.lease is not lease:
+            return
+        session.revoke(revoked, now)
+        if renews:
+            session.renewed(lease, sent, now)
+        session.apply([], reply)
+        session.host.beat_at(job_timer)
+        if paused:
+            session.pause_ends = lease.local(pause_limit)
+            session.host.beat_at(min(now + RESUME_CHECK, paused) if paused > now else now + RESUME_CHECK)
+        if paused and not self._paused:
+            log.warning(
+                "Redis has just started, restarted or failed over, and may not know of holds that are still in use, "
+                "so grants pause %s; if no client from before is alive, `coord resume` ends the pause",
+                f"for {(paused - now) / 1e6:.1f} s"
+                if paused > now
+                else f"until its clients check in, for {max(pause_limit - now, 0) / 1e6:.1f} s at most",
+            )
+        self._paused = bool(paused)
 
     def renew(self, lease: Lease) -> None:
-        session, link = self._session, self._link
+        session, keys = self._session, self._keys
         reconnect, regular = self.wire is None, clock() >= lease.beat_due
         wire = self.wire or self._connect()
+        if regular and not reconnect:
+            self._primary.look_again(wire)
+        if self._primary.facts.history != lease.history:
+            raise Stale("the history of this server has changed")
         if not wire.subscribed:
-            wire.subscribe(link.keys.bell(lease.id), link.keys.everyone)
+            wire.subscribe(keys.bell(lease.id), keys.everyone)
         with session.mutex:
-            assert link.inbox is not None
+            assert self.inbox is not None
             if regular:
-                link.inbox.drain()
-            silent = session.probe_heard != self._probe or not link.inbox.wire.subscribed
-            deaf = reconnect or link.inbox.broken or (regular and silent)
+                self.inbox.drain()
+            silent = session.probe_heard != self._probe or not self.inbox.wire.subscribed
+            deaf = reconnect or self.inbox.broken or (regular and silent)
             if reconnect:
-                link.sender.discard_wire()
+                self._sender.discard_wire()
         if deaf:
             with self._new_inbox(lease) as inbox, session.mutex:
                 self._install(inbox)
         probe = regular and session.listening()
         self._probe += probe
-        beat_due = lease.beat_due
-        sent, reply = self._beat(lease, self._probe * probe)
-        if lease.replicated:
-            link.engine.confirm(wire)
+        resumed = self._paused and resume.is_marked(wire, lease.history)
+        sent, reply = self._beat(wire, lease, self._probe * probe, renews=regular, resumed=resumed)
         with session.mutex:
-            self._take_in(lease, sent, reply)
-            if not regular:
-                lease.beat_due = beat_due  # or frequent alarms would keep the inbox from being tested
+            self._take_in(lease, sent, reply, renews=regular)
             if deaf and session.lease is lease:
                 session.catch_up(ask_again=True)
             elif regular and session.employer:
@@ -132,22 +148,36 @@ class Renewal:
 
     def open(self) -> None:
         """Opens a new lease, and replaces what Redis has for this client with what the client has."""
-        session, link = self._session, self._link
+        session, primary = self._session, self._primary
         wire = self._connect()
+        if primary.endpoint.has_quorum and not primary.facts.requires_replica:
+            primary.vouch()  # first, as a new primary's pause must not begin while the old one is vouched for
         self._generation += 1
-        lease = Lease(session.id, self._generation, session.term)
-        wire.subscribe(link.keys.bell(lease.id), link.keys.everyone)
+        lease = Lease(session.id, self._generation, session.term, primary.facts.history)
+        wire.subscribe(self._keys.bell(lease.id), self._keys.everyone)
         with self._new_inbox(lease) as inbox:
             self._check_in(wire, lease, inbox)
 
+    def _opening(self, lease: Lease, resumed: bool) -> Op:
+        primary, facts = self._primary, self._primary.facts
+        pause, extra = primary.pause(lease.term)
+        uptime = facts.get("uptime_in_seconds", 0)
+        told = f"run_id:{facts.run:0>40} uptime_in_seconds:{uptime} master_replid:{facts.history:0>40}"
+        return Op(
+            *(b"lease", b"open", checks.micros(lease.term), socket.gethostname(), os.getpid(), checks.micros(pause)),
+            *(extra is not None and checks.micros(extra), resumed, not primary.abilities.info_in_scripts and told),
+        )
+
     def _check_in(self, wire: Wire, lease: Lease, inbox: Inbox) -> None:
-        session, link = self._session, self._link
-        fresh = wire.command(b"SCRIPT", b"EXISTS", script.named(script.FRESH_MARK).sha) == [1]
-        self._attempted, survivor = lease, session.latest.beat_due > 0
-        about = checks.micros(session.term), socket.gethostname(), os.getpid(), survivor, wire.is_local(), fresh
-        opened = self._call(lease, NO_LEASE, [Op(b"lease", b"open", *about)])[2]
+        session, resumed = self._session, resume.is_marked(wire, lease.history)
+        self._attempted = lease
+        opened = self._call(lease, NO_LEASE, [self._opening(lease, resumed)])[2]
         if opened == b"format":
             raise Unsuitable("the namespace was written by a newer coord; upgrade this one, or use another namespace")
+        if opened == b"late":
+            self._attempted = None
+            with session.mutex:
+                return session.rename()
         heir, horizon = opened
         with session.mutex:
             if not heir:
@@ -161,28 +191,20 @@ class Renewal:
             replies.append((batch, self._call(lease, UPKEEP, batch)))
         while not replies or replies[-1][0] or not replies[-1][1][2]:
             replies.append(([], self._call(lease, UPKEEP, [Op(b"lease", b"ready")])))
-        sent, reply = self._beat(lease, 0)
-        if lease.replicated:
-            link.engine.confirm(wire)
+        sent, reply = self._beat(wire, lease, 0, renews=True, resumed=resumed)
         with session.mutex:
             session.expire()
             if session.trusted_until != trusted_until:
                 return  # what was restored has been lost since, and only another lease sweeps it
             session.lease = session.latest = lease
             self._install(inbox)
-            link.sender.discard_wire()
-            self._take_in(lease, sent, reply)
+            self._sender.discard_wire()
+            self._take_in(lease, sent, reply, renews=True)
             for batch, earlier in replies:
                 session.apply(batch, earlier)
             session.catch_up(ask_again=False)
-        link.send_soon()
+        session.host.send_soon()
         self.hear(wire)
-        if paused := reply[2][2]:
-            log.warning(
-                "Redis has just started, restarted or failed over, so grants pause %s: "
-                "it may not know of holds that are still in use",
-                f"for {left:.1f} s" if (left := (paused - reply[2][0]) / 1e6) > 0 else "until its clients check in",
-            )
 
     def close(self) -> None:
         """If this fails, the lease runs out by itself."""
@@ -192,5 +214,5 @@ class Renewal:
                     while not self._call(self._attempted, NO_LEASE, [Op(b"lease", b"close")])[2]:
                         pass
                 return
-            except Fault, Unsuitable:
+            except Fault, Unsuitable, EngineError:
                 self.disconnect()

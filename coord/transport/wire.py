@@ -1,23 +1,20 @@
-"""A connection. redis-py opens it and hiredis speaks RESP; reading never has to block."""
+"""A connection. hiredis speaks RESP, and reading never has to block."""
 
 import os
 import select
 import socket
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from ipaddress import ip_address
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 from weakref import WeakSet
 
 import hiredis
-import redis
 import tenacity
 
-from coord.errors import Unsuitable
+from coord.session import identity
 from coord.transport.fault import Fault, refusal
-from coord.transport.gamble import Gamble
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 READ_SIZE = 32768
@@ -33,24 +30,7 @@ def _close_inherited() -> None:
         sock.close()
 
 
-os.register_at_fork(after_in_child=_close_inherited)
-
-
-@contextmanager
-def connecting() -> Iterator[None]:
-    """Turns whatever redis-py, or a user's credential provider, raises into a `Fault` or an `Unsuitable`."""
-    try:
-        yield
-    except (redis.AuthenticationError, redis.ResponseError) as error:
-        if "unknown command 'sentinel'" in str(error).lower():
-            raise Unsuitable("this server is not a sentinel; use a URL like redis://host:port") from None
-        if "unknown command" in str(error):  # such a reply quotes the arguments, and the password is one
-            raise Unsuitable(
-                "this server lacks a command that coord needs; use Redis 7.0 or later, or Valkey"
-            ) from None
-        raise Unsuitable(f"Redis refused the connection: {error}") from None
-    except Exception as error:
-        raise Fault(str(error) or type(error).__name__) from None
+identity.after_fork(_close_inherited)
 
 
 def retrying(longest: float, stop: Callable[[], bool], sleep: Callable[[float], object]) -> tenacity.Retrying:
@@ -65,9 +45,8 @@ def retrying(longest: float, stop: Callable[[], bool], sleep: Callable[[float], 
 
 
 class Wire:
-    def __init__(self, connection: Any, timeout: float) -> None:
-        self._connection, self._timeout = connection, timeout
-        self.socket: socket.socket = connection._sock
+    def __init__(self, sock: socket.socket, timeout: float) -> None:
+        self.socket, self._timeout = sock, timeout
         self.socket.setblocking(False)
         inherited.add(self.socket)
         self._tls = isinstance(self.socket, ssl.SSLSocket)
@@ -77,12 +56,7 @@ class Wire:
         self._replies: list[Any] = []
         self.pushes: list[Any] = []
         self.subscribed = False
-        self._lingering = Gamble()
-
-    def is_local(self) -> bool:
-        with suppress(OSError):
-            return self.socket.family == socket.AF_UNIX or ip_address(self.socket.getpeername()[0]).is_loopback
-        return False
+        self._misses = self._to_skip = 0  # of `linger`
 
     def send(self, data: bytes | memoryview) -> None:
         while True:
@@ -131,13 +105,21 @@ class Wire:
         self.read()
 
     def linger(self) -> bool:
-        """Watches for a reply for a moment: going to sleep and waking take as long as a nearby server does."""
-        if not self._lingering.worth_it():
+        """Watches for a reply for a moment: going to sleep and waking take as long as a nearby server does.
+
+        Each miss doubles the number of turns that are sat out, so for a distant server it costs next to nothing.
+        """
+        if self._to_skip:
+            self._to_skip -= 1
             return False
         poll, end = self._readable.poll, perf_counter() + LINGER
         while not poll(0) and perf_counter() < end:
             os.sched_yield()  # to Redis itself, perhaps
-        return self._lingering.settle(perf_counter() < end)
+        if perf_counter() < end:
+            self._misses //= 2
+            return True
+        self._to_skip, self._misses = self._misses, min(2 * self._misses + 1, 1023)
+        return False
 
     def receive(self, count: int) -> list[Any]:
         while len(self._replies) < count:
@@ -145,9 +127,13 @@ class Wire:
         replies, self._replies = self._replies, []
         return replies
 
-    def command(self, *args: bytes | int) -> Any:
-        self.send(pack_command(args))
-        reply = self.receive(1)[0]
+    def pipeline(self, *commands: tuple[Any, ...]) -> list[Any]:
+        """One round trip. An error is returned in its reply's place."""
+        self.send(b"".join(map(pack_command, commands)))
+        return self.receive(len(commands))
+
+    def command(self, *args: bytes | str | int) -> Any:
+        [reply] = self.pipeline(args)
         if isinstance(reply, hiredis.ReplyError):
             raise refusal(reply)
         return reply
@@ -187,10 +173,11 @@ class Wire:
             socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
 
     def close(self) -> None:
-        self._connection.disconnect()
+        self.interrupt()  # an event loop may have a copy
+        self.socket.close()
 
 
-class Bell:
+class Waker:
     """Wakes a thread that waits in `poll`."""
 
     def __init__(self) -> None:
@@ -199,7 +186,7 @@ class Bell:
             end.setblocking(False)
             inherited.add(end)
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with suppress(OSError):
             self._other.send(b".")
 

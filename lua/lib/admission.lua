@@ -3,9 +3,10 @@
 -- False during a recovery pause. A restarted or promoted server may not know the last grants.
 function M.may_grant()
   if ns.may_grant == nil then
-    local info = call('INFO', 'replication')
-    local found = info:find(ns.history, 1, true)
-    if not found or info:byte(found - 2) == 50 then recovery.begin(info) end -- 2, in master_replid2: the one before
+    local info = recovery.info('replication')
+    local found = info and info:find(ns.history, 1, true)
+    -- 50 is the 2 of master_replid2: the history before this one.
+    if info and (not found or info:byte(found - 2) == 50) then recovery.begin(info) end
     ns.may_grant = ns.paused == 0
   end
   return ns.may_grant

@@ -1,32 +1,41 @@
 -- The pause after a restart or a promotion. It lasts until every known lease has checked in or run
--- out, and until the server has been up for one lease, which covers the leases that it does not know.
+-- out, and for one lease from the server's start, which covers the leases that it does not know.
 -- `ns.paused` is that last time, and `ns.epoch` is when the history changed.
 
 local FORMAT = '>dddBc40'
-local NEIGHBOURS = 2e6 -- clients on the server's own host see a restart at once
+local MEMORY = 86400e6 -- how long the longest lease is remembered once no client opens one
 
+-- `booted` is 0 if no lease can be unknown. `longest` is a term, last opened at `seen`.
 function M.state()
   if not cache.Recovery then
-    local state = { type = 'recovery', absent = 0, booted = 0, horizon = 0, empty = 0, run = '' }
+    local state = { type = 'recovery', absent = 0, booted = 0, horizon = 0, run = '', longest = 0, seen = 0 }
     local stored = call('HGET', STATE, 'Recovery')
-    if stored then state.absent, state.booted, state.horizon, state.empty, state.run = unpack_struct(FORMAT, stored) end
+    local _, rest
+    if stored then state.absent, state.booted, state.horizon, _, state.run, rest = unpack_struct(FORMAT, stored) end
+    if stored and #stored > rest then state.longest, state.seen = unpack_struct('>dd', stored, rest) end
     cache.Recovery = state
   end
   return cache.Recovery
 end
 
 function M.encode(state)
-  return pack(FORMAT, state.absent, state.booted, state.horizon, state.empty, state.run)
+  local first = pack(FORMAT, state.absent, state.booted, state.horizon, 0, state.run)
+  return first .. pack('>dd', state.longest, state.seen)
+end
+
+-- Where scripts may not run INFO, only a client that opens a lease tells what it would say.
+function M.info(section)
+  local allowed, info = pcall(call, 'INFO', section)
+  return allowed and info or ns.told
 end
 
 function M.begin(replication)
   local state = M.state()
-  local server = call('INFO', 'server')
+  local server = M.info('server')
   local run = server:match('run_id:(%x+)')
   if run ~= state.run then
     -- Uptime is in whole seconds; this is the latest moment at which the server can have started.
     state.booted = (math.floor(now / 1e6) - server:match('uptime_in_seconds:(%d+)') + 1) * 1e6
-    state.empty = ns.history and 0 or 1
   elseif ns.paused == 0 then
     state.booted = 0
   end
@@ -38,13 +47,25 @@ function M.begin(replication)
   messages.ring_everyone()
 end
 
--- Lengthens the pause to cover unknown leases as long as this one.
-function M.cover(term, is_new_neighbour)
+-- Lengthens the pause to cover unknown leases of `length`, or of the longest remembered. With a `lag`, the
+-- server was promoted and may have missed any lease, so the pause counts from that long after the change.
+function M.cover(length, lag)
   local state = M.state()
   if ns.paused == 0 or state.booted == 0 then return end
-  if state.empty == 1 and is_new_neighbour then term = math.min(term, NEIGHBOURS) end
-  ns.paused = math.max(ns.paused, state.booted + term)
+  ns.paused = math.max(ns.paused, (lag and ns.epoch + lag or state.booted) + math.max(length, state.longest))
   if ns.paused > now then ns.due = math.min(ns.due, ns.paused) end
+end
+
+function M.remember(term)
+  local state = M.state()
+  if term < state.longest and (ns.paused > 0 or now < state.seen + MEMORY) then return end
+  state.longest, state.seen = term, now
+  records.touch(state)
+end
+
+-- When the pause is over at the latest, or 0.
+function M.limit()
+  return ns.paused > 0 and math.max(ns.paused, ns.epoch + M.state().longest) or 0
 end
 
 function M.count_absent(change)

@@ -11,17 +11,19 @@ local function create_keys()
   end
 end
 
--- term, host, pid, whether the client had a lease before, whether it shares the server's host, and
--- whether coord has just created the server. Returns { heir, horizon }, or why it was refused.
+-- term, host, pid, the length and lag for recovery.cover, whether an operator has resumed the server, and
+-- what INFO says if scripts may not run it. Returns { heir, horizon }, or why it was refused.
 function M.open(op)
-  local term, survivor = op[3], op[6]
+  local term = op[3]
+  ns.told = op[9]
   local earlier = index.first(INDEX, 'c' .. me:match('^.*/'), '-1')
   if call('ZLEXCOUNT', INDEX, '[c' .. me, '(c' .. me:match('^.*/') .. '\255') > 0 then return 'late' end
   create_keys()
   local created = not ns.history
-  if created then recovery.begin(call('INFO', 'replication')) else admission.may_grant() end
+  if created then recovery.begin(recovery.info('replication')) else admission.may_grant() end
   if created and op[8] then recovery.state().booted = 0 end
-  recovery.cover(term, op[7] and not survivor)
+  recovery.cover(op[6], op[7])
+  recovery.remember(term)
   if created then recovery.try_to_end() end
   local heir = ns.paused > 0
   for _, entry in ipairs(earlier) do
@@ -97,7 +99,7 @@ local function next_job_timer()
 end
 
 -- A number to send through the inbox as a test of it, or 0. Renews the lease, and returns the time,
--- whether a replica is online, the pause, when to call next, and the holds that were revoked.
+-- when the pause ends at the latest, the pause, when to call next, and the holds that were revoked.
 function M.beat(op)
   admission.may_grant()
   if leases.epoch(me) ~= ns.epoch then
@@ -114,8 +116,25 @@ function M.beat(op)
   for i, entry in ipairs(revoked) do
     revoked[i] = index.tail(entry, 0)
   end
-  local replicated = call('INFO', 'replication'):find('state=online', 1, true) ~= nil
-  return { now, replicated, ns.paused, next_job_timer(), revoked }
+  return { now, recovery.limit(), ns.paused, next_job_timer(), revoked }
+end
+
+-- An operator's word that no client from before is alive. Ends the wait for unknown leases and, if the
+-- argument is true, for known ones that have not begun to check in. The caller repeats it while the pause lasts.
+function M.resume(op)
+  if admission.may_grant() or leases.epoch(me) ~= ns.epoch then return false end
+  local state = recovery.state()
+  state.booted, ns.paused = 0, 1
+  records.touch(state)
+  for _, entry in ipairs(op[3] and index.first(INDEX, 'c', '-1') or {}) do
+    if ns.budget <= 0 then break end
+    if leases.get(entry:sub(2)).opened ~= ns.epoch then
+      ns.budget = ns.budget - 1
+      leases.close(entry:sub(2), false)
+    end
+  end
+  timers.run()
+  return true
 end
 
 local function finish_closing(done)

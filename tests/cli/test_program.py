@@ -74,7 +74,7 @@ def test_dev_keeps_its_data_and_its_folder(space):
     dev, url = start()
     with coord.Client(url, lease=600) as client:
         assert client.job("kept").status() == "waiting"
-        assert client.snapshot().recovering  # it may have lost grants, so it is not fresh
+        assert not client.snapshot().recovering
 
 
 def test_worker_metrics(space):

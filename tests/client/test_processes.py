@@ -1,6 +1,7 @@
 """Holders and waiters that die, pause, fork, or have a wrong clock."""
 
 import signal
+import sys
 
 import pytest
 
@@ -110,6 +111,86 @@ def test_a_forked_child_neither_releases_nor_renews_its_parents_holds(space):
     assert space.resource("k").holders[0].pid == parent.pid
     parent.kill()
     until(lambda: "child has k" in parent.log)
+
+
+@pytest.mark.parametrize("used", [False, True], ids=["imported", "connected"])
+def test_children_of_a_fork_without_hooks_have_identities_of_their_own(space, used):
+    space.keep("backlog")
+    source = f"""
+        import ctypes, os, sys, time
+        hold = {used} and client.lock("parent").acquire()
+        time.sleep(0.1)  # for its threads to fall asleep: without the hooks, none may be waiting for the GIL
+        for n in range(3):
+            if not ctypes.PyDLL(None).fork():
+                if hold:
+                    hold.release()
+                with client.lock("k"):
+                    assert client.enqueue(coord.Call("task")).created
+                sys.exit()
+        assert [os.wait()[1] for _ in range(3)] == [0, 0, 0]
+        assert client.lock("parent").locked() == {used}
+    """
+    process = space.python(source)
+    assert process.wait() == 0, process.log
+    assert len(space.observer.jobs()) == 3
+
+
+def test_copies_of_a_snapshot_part_ways(space):
+    """A copy has the same pid and memory, and none of the connections. Its lease has run out meanwhile."""
+    source = """
+        twin = coord.Client()
+        for name in ("id", "ticket_id"):
+            setattr(twin._driver.session, name, getattr(client._driver.session, name))
+        with client.lock("a") as first, twin.lock("b") as second:
+            assert client.lock("a").locked() and client.lock("b").locked()
+        import os
+        from coord.session import identity
+        os.getpid = lambda pid=os.getpid(): pid
+        child = os.fork()
+        ids = identity.new_job(), identity.new_client(), identity.mark(b""), next(twin._driver.session.ticket_numbers)
+        os.write(1, f"{ids}\\n".encode())
+        if not child:
+            os._exit(0)
+        os.wait()
+    """
+    process = space.python(source, PYTHONWARNINGS="ignore")
+    assert process.wait() == 0, process.log
+    assert len(set(process.log.split())) == 8
+
+
+@pytest.mark.parametrize("before", ["pass", "client.ping(); os.fork() and os._exit(os.wait()[1] > 0)"])
+def test_gevent_may_patch_after_the_import(space, before):
+    source = f"""
+        import os
+        {before}
+        import gevent.monkey
+        gevent.monkey.patch_all()
+        inside = []
+        def work(n):
+            with client.lock("k"):
+                inside.append(n)
+                gevent.sleep(0.005)
+                assert inside.pop() == n and not inside
+        gevent.joinall([gevent.spawn(work, n) for n in range(20)], raise_error=True)
+        print("all served")
+    """
+    process = space.python(source, COORD_LEASE=2).said("all served")
+    assert process.wait() == 0, process.log
+
+
+@pytest.mark.parametrize("has_url", [False, True])
+def test_the_fixture_redirects_a_client_that_was_made_on_import(space, has_url):
+    (space.folder / "test_app.py").write_text(
+        "import coord, pytest\n"
+        "client = coord.Client()\n"
+        "@pytest.mark.parametrize('turn', [1, 2])\n"
+        "def test_it(coord_client, turn):\n"
+        "    job = client.enqueue(coord.Call('task'))\n"
+        "    assert coord_client.jobs() == [job]\n"
+    )
+    process = space.start(sys.executable, "-m", "pytest", "test_app.py", COORD_URL=space.url * has_url)
+    assert process.wait() == 0, process.log
+    assert space.observer.jobs() == []
 
 
 @pytest.mark.parametrize("offset", [3600, -3600])

@@ -15,7 +15,7 @@ import redis
 import coord
 import coord.aio
 from coord.session.lease import NEVER, clock, margin
-from coord.transport.wire import Wire
+from coord.transport import resume
 from tests.faults.history import ALONE, Failed, Held, Lapsed, Pulse, Recorder
 from tests.faults.workload import Workload
 
@@ -58,9 +58,8 @@ def run_coord(kind, who, folder, seed):
 
 
 def remove_the_pause():
-    """Makes every server look as if coord had just created it."""
-    command = Wire.command
-    Wire.command = lambda wire, *args: [1] if args[:2] == (b"SCRIPT", b"EXISTS") else command(wire, *args)
+    """Makes every server look as if an operator had resumed it."""
+    resume.is_marked = lambda *_: True
 
 
 def run_redis_py(who, folder):

@@ -93,19 +93,26 @@ def stop_replica(run):
     _linger(run)
 
 
+def restart_replica(run):
+    replica = run.topology.replica()
+    replica.kill()
+    _linger(run)
+    replica.start()
+
+
 def fail_over(run):
     """The replicas miss the primary's last moments."""
     primary = run.topology.primary()
     primary.proxy.black_hole(named("replica"))
     time.sleep(0.1)
     primary.kill()
-    run.topology.primary(but=primary)
+    run.topology.promoted(primary)
 
 
 def cut_off_primary(run):
     primary = run.topology.primary()
     run.topology.cut_off(primary, with_it=run.camper())
-    run.topology.primary(but=primary)
+    run.topology.promoted(primary)
     time.sleep(run.lease)
 
 
@@ -113,5 +120,15 @@ def migrate_slot(run):
     run.topology.migrate(step_time=0.05)
 
 
-FORGETTING = {restart_from_snapshot, restart_empty}
+def fail_over_to_sole_replica(run):
+    """Jobs are acknowledged while the replica is away, so some may be lost."""
+    fail_over(run)
+
+
+def cut_off_from_sole_replica(run):
+    cut_off_primary(run)
+
+
+FORGETTING = {restart_from_snapshot, restart_empty, fail_over_to_sole_replica, cut_off_from_sole_replica}
+OF_A_PAIR = [stop_replica, restart_replica, fail_over_to_sole_replica, cut_off_from_sole_replica]
 ANYWHERE = [kill_client, stop_client, kill_worker, stop_worker, reset, black_hole, drop_reply, delay_reply]

@@ -13,9 +13,9 @@ import click
 from tests.faults import checker, nemesis
 from tests.faults.harness import Run
 from tests.faults.history import Fault
-from tests.support.topology import Cluster, Sentinel, Single
+from tests.support.topology import Cluster, ClusterPairs, MovingAddress, Sentinel, SentinelPair, Single
 
-# A topology, a lease, and the faults of one round. Only the second loses writes, so only there may a job be lost.
+# A topology, a lease, and the faults of one round. A job may be lost only where a fault loses writes.
 ROUNDS = {
     "single": (Single, 0.75, 4 * [*nemesis.ANYWHERE, nemesis.restart_with_log]),
     "forgetful": (Single, 1.0, [*nemesis.ANYWHERE, *6 * [nemesis.restart_from_snapshot, nemesis.restart_empty]]),
@@ -29,6 +29,9 @@ ROUNDS = {
         1.0,
         [*2 * [*nemesis.ANYWHERE, nemesis.migrate_slot], nemesis.stop_replica, nemesis.fail_over],
     ),
+    "sentinel-pair": (SentinelPair, 2.0, 2 * nemesis.OF_A_PAIR),
+    "cluster-pairs": (ClusterPairs, 2.0, 2 * nemesis.OF_A_PAIR),
+    "moving-address": (MovingAddress, 2.0, 2 * nemesis.OF_A_PAIR),
     # Leases that outlast a failover, so that holds are carried over to the new primary.
     "sentinel-long": (Sentinel, 5.0, [nemesis.fail_over, nemesis.cut_off_primary, nemesis.fail_over]),
     "cluster-long": (Cluster, 6.0, [nemesis.fail_over, nemesis.migrate_slot, nemesis.fail_over]),

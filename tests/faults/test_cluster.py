@@ -20,6 +20,24 @@ def topology(tmp_path_factory):
         yield topology
 
 
+def test_a_hold_outlasts_every_node_that_its_client_first_knew(tmp_path, both):
+    with Cluster(tmp_path) as topology:
+        space, first = topology.space(tmp_path), list(topology.nodes)
+        holders = both(space, space.url_as("holder"), lease=9)
+        holds = [holder.take(f"k{n}") for n, holder in enumerate(holders)]
+        new = topology.add_replica()
+        holders[0].await_renewals(2)
+        leases = [holder.lease for holder in holders]
+        for node in first:
+            node.proxy.black_hole(named("holder"))
+        new.text("CLUSTER", "FAILOVER")
+        for holder, lease, hold in zip(holders, leases, holds, strict=True):
+            holder.await_check_in(lease)
+            hold.check()
+            holder.release(hold)
+        space.close()
+
+
 class TestCluster(Replicated):
     def existing_clients(self, topology):
         url = f"redis://admin:{PASSWORDS['admin']}@127.0.0.1:{topology.nodes[-1].port}"
@@ -56,6 +74,14 @@ class TestCluster(Replicated):
                 client.lock(f"k{n}", wait=0).acquire()
         gate.open()
         assert [running.result(PATIENCE)] == gate.tokens
+
+    def test_addresses_are_remapped_as_the_client_of_redis_py_says(self, topology, deployed):
+        direct = {node.port: node.server.port for node in topology.nodes}
+        url = f"redis://coord:{PASSWORDS['coord']}@127.0.0.1:{topology.nodes[-1].server.port}?client_name=direct"
+        existing = redis.asyncio.RedisCluster.from_url(url, address_remap=lambda at: (at[0], direct[at[1]]))
+        for node in topology.nodes:
+            node.proxy.black_hole(named("direct"))
+        assert deployed.client(url=existing).ping()
 
     def test_a_node_taken_for_a_single_server_is_explained(self, topology, deployed):
         with pytest.raises(coord.ConfigError, match="redis\\+cluster://"):

@@ -118,7 +118,7 @@ def test_an_enqueue_that_first_arrives_under_a_new_lease_replaces_a_job_that_had
     one.ping()
     proxy.black_hole(calls)
     enqueue = one.start(lambda c: c.enqueue(tasks.echo.call(2), id="mine"))
-    until(lambda: one.client._driver.session.batches.flight)
+    until(lambda: one.client._driver.session.batches.current)
     one.await_check_in(one.suspend())
     proxy.heal()
     assert enqueue.result(PATIENCE).created

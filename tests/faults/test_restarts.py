@@ -110,14 +110,44 @@ def test_holders_learn_of_a_wipe_at_their_next_heartbeat_and_workers_carry_on(to
     assert deployed.observer.enqueue(tasks.echo.call(7)).result(PATIENCE) == 7
 
 
-def test_a_new_server_on_loopback_pauses_briefly_says_so_and_is_not_busy(own_server, make_space, user, caplog):
+def test_a_new_server_pauses_for_the_default_lease_and_says_so_once(own_server, make_space, both, caplog):
     started = time.monotonic()
-    one = user(make_space(own_server(fresh=False).url), lease=3600)
-    one.ping()
-    paused = time.monotonic() - started < 1.5  # on a loaded machine it may be over already
-    one.take("k", wait=0)
-    assert time.monotonic() - started >= 2
-    assert "grants pause" in caplog.text or not paused
+    users = both(make_space(own_server(fresh=False).url), lease=2, unavailable_after=2)
+    for wait in [one.ask(f"k{n}", wait=0) for n, one in enumerate(users)]:
+        wait.result(PATIENCE)
+        assert time.monotonic() - started >= 15
+    assert caplog.text.count("`coord resume` ends the pause") == len(users)
+
+
+def test_resume_ends_the_pause_for_every_namespace_until_the_next_restart(own_server, make_space, user):
+    server = own_server(fresh=False)
+    space, other, later = (make_space(server.url) for _ in range(3))
+    wait = user(other, lease=3600).ask("k", wait=0)
+    other.await_waiters("k", 1)
+    assert space.coord("resume").said("not paused").wait() == 0
+    wait.result(PATIENCE)
+    assert not later.client(lease=3600).snapshot().recovering
+    server.kill()
+    server.start(fresh=False)
+    assert later.client().snapshot().recovering
+    assert space.coord("resume").wait() == 0
+
+
+def test_resume_ends_the_wait_for_a_client_that_has_died(topology, deployed):
+    deployed.python("hold = client.lock('k').acquire(); print('held'); input()", COORD_LEASE=3600).said("held").kill()
+    topology.restart("log")
+    assert deployed.observer.snapshot().recovering
+    assert deployed.coord("resume").wait() == 0
+    deployed.client().lock("k", wait=0).acquire().release()
+
+
+def test_the_pause_covers_the_longest_lease_that_the_namespace_remembers(topology, deployed):
+    with deployed.client(lease=5) as gone:
+        gone.ping()
+    started = time.monotonic()
+    topology.restart("log")
+    with deployed.client(lease=1, unavailable_after=1).lock("k", wait=0):
+        assert time.monotonic() - started >= 5
 
 
 def test_a_survivor_lengthens_the_pause_of_an_empty_server_to_its_lease(topology, deployed):

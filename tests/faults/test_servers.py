@@ -7,6 +7,7 @@ import subprocess
 import threading
 import traceback
 
+import hiredis
 import pytest
 import redis
 import redis.asyncio
@@ -15,13 +16,16 @@ import trustme
 import coord
 from coord.localserver import find_binary, free_port
 from coord.protocol.script import engine
+from coord.transport.engine import Engine
 from tests.faults import tasks
 from tests.faults.users import PATIENCE
+from tests.support.proxy import named
 from tests.support.topology import DEPLOY, PASSWORDS
 from tests.support.waiting import until
 
 SECRET = "hunter2-very-secret"
-FOR_CONNECTIONS = set("evalsha script|load script|exists ssubscribe wait cluster|slots select client|setname".split())
+ALLOWED = set(re.findall(r" \+(\S+)", (DEPLOY / "users.acl").read_text().partition("user coord")[2]))
+FOR_CONNECTIONS = set("evalsha script|load script|exists ssubscribe wait cluster|slots select".split())
 
 
 @pytest.fixture
@@ -30,9 +34,8 @@ def topology(single):
 
 
 def test_the_acl_allows_what_the_engine_calls_and_no_more():
-    allowed = set(re.findall(r" \+(\S+)", (DEPLOY / "users.acl").read_text().partition("user coord")[2]))
-    called = {name.lower() for name in re.findall(r"call\('([A-Z]+)'", engine(when_full=False).source.decode())}
-    assert {name.partition("|")[0] for name in allowed - FOR_CONNECTIONS} == called
+    called = {name.lower() for name in re.findall(r"call(?:\(|, )'([A-Z]+)'", engine(when_full=False).source.decode())}
+    assert {name.partition("|")[0] for name in ALLOWED - FOR_CONNECTIONS} == called
 
 
 def test_redis_does_not_start_until_the_passwords_are_filled_in(tmp_path):
@@ -45,14 +48,69 @@ def test_the_acl_is_enough_for_another_database_and_a_client_name(topology, depl
     one = user(deployed, deployed.url_as("mine").replace("/0?", "/3?"))
     one.take("k")
     assert {"name": "mine", "db": "3"}.items() <= max(topology.node.admin.client_list(), key=lambda c: c["db"]).items()
-    assert {denied["object"] for denied in topology.node.admin.acl_log()} <= {"client|setinfo"}  # redis-py's greeting
+    assert topology.node.admin.acl_log() == []
 
 
-def test_a_missing_permission_is_named(topology, deployed, user):
-    topology.node.text("ACL", "SETUSER", "coord", "-ssubscribe")
-    with pytest.raises(coord.ConfigError, match="ssubscribe"):
-        user(deployed).ping()
-    topology.node.text("ACL", "SETUSER", "coord", "+ssubscribe")
+def test_each_missing_permission_is_named_on_connecting(topology, deployed):
+    for command in sorted(ALLOWED - {"cluster|slots", "select"}):
+        topology.node.text("ACL", "SETUSER", "coord", f"-{command}")
+        with pytest.raises(coord.ConfigError, match=f"(?i){re.escape(command)}"):
+            deployed.client().ping()
+        topology.node.text("ACL", "SETUSER", "coord", f"+{command}")
+
+
+def test_a_user_may_be_confined_to_its_namespace(topology, deployed):
+    own = f"coord:{{{deployed.name}}}:*"
+    topology.node.text("ACL", "SETUSER", "coord", "resetkeys", "resetchannels", f"~{own}", f"&{own}")
+    assert deployed.client().ping()
+    with coord.Client(deployed.url, "other") as client, pytest.raises(coord.ConfigError, match=r"coord:\{other\}"):
+        client.ping()
+
+
+def test_doctor_and_resume_work_under_the_smallest_acl(topology, deployed):
+    for command in ("doctor", "resume"):
+        process = deployed.coord(command)
+        assert process.wait() == 0, process.log
+    assert topology.node.admin.acl_log() == []
+
+
+@pytest.mark.parametrize(("rules", "lacking"), [("-wait", "WAIT"), ("-info +info|default", "INFO in scripts")])
+def test_a_service_that_lacks_a_command_is_refused_unless_trusted_and_still_pauses(
+    topology, deployed, monkeypatch, rules, lacking
+):
+    topology.node.text("ACL", "SETUSER", "coord", *rules.split())
+    topology.node.text("ACL", "SAVE")
+    with pytest.raises(coord.ConfigError, match=f"{lacking}.*COORD_TRUST_FAILOVER=1"):
+        deployed.client().ping()
+    monkeypatch.setenv("COORD_TRUST_FAILOVER", "1")
+    other = deployed.client(lease=3)
+    other.ping()
+    topology.take_snapshot()
+    hold = deployed.client(url=deployed.url_as("away"), lease=3).lock("k").acquire()
+    topology.node.proxy.black_hole(named("away"))
+    topology.restart("snapshot")
+    with other.lock("k", wait=PATIENCE):
+        assert hold.lost
+    hold.release()
+    topology.node.text("ACL", "SETUSER", "coord", "+wait", "+info")
+
+
+def test_a_call_that_fails_half_way_raises_engine_error_and_is_not_sent_again(space, user, monkeypatch):
+    one, sent, outcome = user(space), [], Engine.outcome
+    hold, lease = one.take("k"), one.lease
+
+    def fail_once(engine, replies, wait):
+        if isinstance(replies[0], bytes) and not sent:
+            sent.append(replies)
+            return hiredis.ReplyError("ENGINE lua/x.lua:7: it broke"), True
+        return outcome(engine, replies, wait)
+
+    monkeypatch.setattr(Engine, "outcome", fail_once)
+    with pytest.raises(coord.EngineError, match=r"x\.lua:7: it broke"):
+        one.take("other")
+    one.await_check_in(lease)
+    hold.check()
+    assert space.resource("other") is None
 
 
 def test_a_hold_outlasts_a_call_that_redis_refuses(topology, deployed, user):
@@ -74,6 +132,40 @@ def test_a_client_of_redis_py_lends_its_settings(topology, deployed, user, kind)
     assert user(deployed, existing).take("k").token == deployed.resource("k").holders[0].token
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"redis_connect_func": print}, "redis_connect_func"),
+        ({"ssl": True, "ssl_validate_ocsp": True}, "ssl_validate_ocsp"),
+        ({"ssl": True, "ssl_cert_reqs": "maybe"}, "ssl_cert_reqs"),
+        ({"connection_pool": redis.ConnectionPool(type("Tunnel", (redis.Connection,), {}))}, "Tunnel"),
+    ],
+)
+def test_a_setting_that_coord_cannot_honour_is_an_error(settings, cause):
+    with pytest.raises(coord.ConfigError, match=cause):
+        coord.Client(redis.Redis(**settings))
+
+
+def test_commands_and_workers_take_a_client_of_redis_py_by_name(topology, deployed):
+    deployed.keep("jobs")
+    (deployed.folder / "cloud.py").write_text(
+        f"import redis\nlogin = redis.UsernamePasswordCredentialProvider('coord', {PASSWORDS['coord']!r})\n"
+        f"server = redis.Redis('127.0.0.1', {topology.node.port}, credential_provider=login)\n"
+    )
+    deployed.worker("tests.faults.tasks", "--client", "cloud:server", COORD_URL="wrong")
+    assert deployed.observer.enqueue(tasks.echo.call(7)).result(PATIENCE) == 7
+    assert deployed.coord("status", COORD_URL="", COORD_CLIENT="cloud:server").wait() == 0
+    assert deployed.coord("status", "--url", deployed.url, COORD_CLIENT="cloud:missing").wait() == 0
+    assert deployed.coord("status", COORD_CLIENT="cloud:server").said("both set").wait() == 78
+    assert deployed.coord("status", "--client", "cloud:login").said("module:attribute").wait() == 78
+
+
+def test_a_client_tells_whether_there_is_an_append_only_file(deployed, space):
+    for one, expected in ((deployed, True), (space, False)):
+        one.observer.ping()
+        assert one.observer._driver.link.append_only is expected
+
+
 def test_a_unix_socket(own_server, make_space, user, tmp_path_factory):
     path = tmp_path_factory.mktemp("s") / "s"
     space = make_space(own_server("--unixsocket", str(path)).url)
@@ -88,6 +180,11 @@ def test_tls_with_a_client_certificate(own_server, make_space, both, tmp_path):
     space, url = make_space(own_server(*tls).url), f"rediss://127.0.0.1:{port}?ssl_certfile={pem}"
     with pytest.raises(coord.Unavailable, match="certificate verify failed"):
         space.client(url=url, unavailable_after=2).ping()
+    for unchecked in (
+        f"{url}&ssl_cert_reqs=CERT_NONE".replace("rediss", "valkeys"),
+        redis.Redis("127.0.0.1", port, ssl=True, ssl_certfile=pem, ssl_cert_reqs=None),
+    ):
+        assert space.client(url=unchecked).ping()
     url += f"&ssl_ca_certs={ca}"
     space.keep("jobs")
     space.worker("tests.faults.tasks", COORD_URL=url)

@@ -211,6 +211,6 @@ def test_a_namespace_of_a_newer_format_is_not_touched(world):
     rig.redis.hset(rig.keys.all[0], "Format", 1000)
     rig.now += 2 * TERM
     before = rig.contents(), rig.redis.hgetall(rig.keys.all[0])
-    reply, _ = rig.send(b"older.0/000001", -1, (b"lease", b"open", TERM, b"host", 1, False, False, False))
+    reply, _ = rig.send(b"older.0/000001", -1, (b"lease", b"open", TERM, b"host", 1, TERM, False, False))
     assert reply[2] == b"format"
     assert (rig.contents(), rig.redis.hgetall(rig.keys.all[0])) == before

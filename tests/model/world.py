@@ -170,7 +170,7 @@ class World:
         waiting = self.owned(client, self.model.waiting)
         for request in waiting:
             request.present = False
-        opening = (b"lease", b"open", TERM, b"host", 1, client.generation > 1, False, False)
+        opening = (b"lease", b"open", TERM, b"host", 1, TERM, False, False)
         heir, horizon = self.call(client, opening, sequence=-1)
         holds = self.owned(client, self.model.holds)
         assert heir or not (holds or client.rows), "P6: a client that was in time lost what it held"

@@ -16,15 +16,15 @@ def anyone(opening):
 
 
 def inbox(opening):
-    return b"SSUBSCRIBE" in opening and b":bell" not in opening
+    return b"SSUBSCRIBE" in opening and not heartbeat(opening)
 
 
 def heartbeat(opening):
-    return b":bell" in opening
+    return b"acl_check_cmd" in opening  # it checks the server
 
 
 def calls(opening):
-    return b"SSUBSCRIBE" not in opening and b"EVALSHA" in opening
+    return not heartbeat(opening) and (b"EVALSHA" in opening or b"FCALL" in opening)
 
 
 def named(*names):

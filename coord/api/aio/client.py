@@ -10,9 +10,9 @@ from coord.api.aio.scope import Scope
 from coord.api.client import BaseClient
 from coord.api.hints import ForAsyncio
 from coord.checks import Duration
-from coord.flows import jobs, request, settings, snapshot
+from coord.flows import detached, jobs, settings, snapshot
+from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
-from coord.flows.request import DetachedHold
 from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
@@ -47,10 +47,10 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
         return Scope(self)
 
     async def extend(self, ticket: str | DetachedHold, ttl: Duration) -> None:
-        await self._driver.run(request.extend_detached(ticket, ttl))
+        await self._driver.run(detached.extend_detached(ticket, ttl))
 
     async def release(self, ticket: str | DetachedHold) -> bool:
-        return await self._driver.run(request.release_detached(ticket))
+        return await self._driver.run(detached.release_detached(ticket))
 
     async def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
         op = jobs.enqueue_one(call, options)

@@ -10,9 +10,9 @@ from coord.api.sync.hold import Request
 from coord.api.sync.job import Job
 from coord.api.sync.scope import Scope
 from coord.checks import Duration
-from coord.flows import jobs, request, settings, snapshot
+from coord.flows import detached, jobs, settings, snapshot
+from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
-from coord.flows.request import DetachedHold
 from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
@@ -54,11 +54,11 @@ class Client(BaseClient[Driver, Request], ForThreads):
 
     def extend(self, ticket: str | DetachedHold, ttl: Duration) -> None:
         """Makes a detached hold end `ttl` from now. Raises `LeaseLost` if it has ended."""
-        self._driver.run(request.extend_detached(ticket, ttl))
+        self._driver.run(detached.extend_detached(ticket, ttl))
 
     def release(self, ticket: str | DetachedHold) -> bool:
         """Releases a detached hold. True once Redis has done so, and false if it had ended."""
-        return self._driver.run(request.release_detached(ticket))
+        return self._driver.run(detached.release_detached(ticket))
 
     def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
         """Returns once Redis has the job. An `id` that is scheduled, waiting or running returns that job."""

@@ -1,29 +1,22 @@
 """Runs flows on the caller's thread, which does the I/O itself whenever no other thread is doing it."""
 
 import select
-import sys
-from _thread import LockType, allocate_lock
-from threading import get_ident, main_thread
-from traceback import walk_stack
-from typing import TYPE_CHECKING
+import threading
 
 from coord import signals
 from coord.errors import Unavailable
 from coord.session.lease import clock
 from coord.session.steps import Flow, Op, Step
-from coord.transport.fault import Fault
-
-if TYPE_CHECKING:
-    from coord.transport.link import Link
-    from coord.transport.wire import Bell
+lazy from coord.transport.link import Link
+lazy from coord.transport.wire import Waker
 
 LONGEST_SLEEP = 3600.0
 REENTRY_CHECK = 0.1  # how long a call waits for its turn before it looks whether it is waiting for itself
 REENTERED = "a signal handler or a finalizer cannot wait for Redis while its thread is in another call of this client"
 
 
-def _gate_for(step: Step) -> LockType:
-    gate = allocate_lock()
+def _gate_for(step: Step) -> threading.Lock:
+    gate = threading.Lock()
     gate.acquire()
     step.wake = gate.release
     return gate
@@ -33,8 +26,9 @@ class Driver:
     def __init__(self, link: Link) -> None:
         self.link, self.session = link, link.session
         self._reader: Step | None = None  # the wait whose thread reads the inbox for all
+        self._callers: dict[Op, int] = {}  # the thread of each call in progress
         self._followers: dict[Step, None] = {}
-        self._bell: Bell | None = None
+        self._waker: Waker | None = None
 
     def run[T](self, flow: Flow[T]) -> T:
         try:
@@ -52,43 +46,30 @@ class Driver:
     def call(self, op: Op) -> None:
         session, sender = self.session, self.link.sender
         try:
+            self._callers[op] = threading.get_ident()
             while not op.ready:
                 with session.mutex:
                     if not op.queued:
                         session.submit(op)
                     if op.ready:
-                        return
-                    sent, wire = sender.parked, sender.wire
-                    flight = sender.take_over(op) if sent else sender.board(op)
-                    if flight is None or wire is None:
+                        break
+                    sent, wire = sender.unread, sender.wire
+                    batch = sender.take_over(op) if sent else sender.claim(op)
+                    if batch is None or wire is None:
                         gate = _gate_for(op)
-                if flight is None or wire is None:
-                    if not gate.acquire(timeout=REENTRY_CHECK):
-                        self._keep_waiting(op, gate)
-                    continue
-                try:
-                    if not sent:
-                        wire.send(self.link.engine.command(flight))
-                    if session.send_early and wire.linger():
-                        wire.read()
-                    replies = wire.receive(1 + flight.confirm)
-                except Fault as fault:
-                    with session.mutex:
-                        sender.failed(op, flight.ops[-1].started, fault)
-                    continue
-                with session.mutex:
-                    sender.land(flight, replies)
-                    # Among many threads, sending under the mutex or watching for the reply would hold up the rest.
-                    session.send_early = None if session.batches.pending or len(flight.ops) > 1 else sender.depart
-                    if session.batches.pending:
-                        sender.pass_on()
+                if batch is not None and wire is not None:
+                    sender.exchange(op, wire, batch, sent)
+                elif not gate.acquire(timeout=REENTRY_CHECK):
+                    self._keep_waiting(op, gate)
+            del self._callers[op]
         except BaseException:
             with session.mutex:
                 op.wake = None
+                self._callers.pop(op, None)
                 sender.rescue(op)
             raise
 
-    def _keep_waiting(self, op: Op, gate: LockType) -> None:
+    def _keep_waiting(self, op: Op, gate: threading.Lock) -> None:
         if self.reentered(own_calls=1):
             with self.session.mutex:
                 op.fail(Unavailable(REENTERED))  # a release is finished in the background
@@ -98,14 +79,17 @@ class Driver:
 
     def reentered(self, own_calls: int = 0) -> bool:
         """Whether this thread has interrupted work of the client's that the caller would have to wait for."""
-        link, found = self.link, 0
-        for frame, _ in walk_stack(sys._getframe()):
-            if frame.f_code.co_qualname in ("Driver.call", "Sender.run", "Heartbeat.run"):
-                found += frame.f_locals.get("self") in (self, link.sender, link._heartbeat or self)
-        return found > own_calls or self.session.mutex._is_owned()  # type: ignore[attr-defined]
+        me = threading.get_ident()
+        if list(self._callers.values()).count(me) > own_calls or any(t.ident == me for t in self.link.threads):
+            return True
+        try:
+            threading.Condition(self.session.mutex).notify()  # only the mutex's owner may
+        except RuntimeError:
+            return False
+        return True
 
     def _wait(self, step: Step) -> None:
-        longest = signals.NAP if get_ident() == main_thread().ident else LONGEST_SLEEP
+        longest = signals.NAP if threading.get_ident() == threading.main_thread().ident else LONGEST_SLEEP
         try:
             while (left := min(step.until - clock(), longest)) > 0:
                 with self.session.mutex:
@@ -113,7 +97,7 @@ class Driver:
                         break
                     gate = None if step.listens and self._reader in (None, step) else _gate_for(step)
                     if gate is None:
-                        self._reader, step.wake = step, self._own_bell().ring
+                        self._reader, step.wake = step, self._own_waker().wake
                     elif step.listens:
                         self._followers[step] = None
                 if gate is None:
@@ -134,25 +118,25 @@ class Driver:
             if self._reader is None and self._followers:
                 next(reversed(self._followers)).rouse()  # the newest is likely to wait the longest
 
-    def _own_bell(self) -> Bell:
-        if self._bell is None:
-            self._bell = self.link.new_bell()
-        return self._bell
+    def _own_waker(self) -> Waker:
+        if self._waker is None:
+            self._waker = self.link.new_waker()
+        return self._waker
 
     def _read_inbox(self, step: Step, seconds: float) -> None:
         mutex, poller = self.session.mutex, select.poll()
         with mutex:
             if step.ready:
                 return
-            bell, inbox = self._own_bell(), self.link.inbox
-            poller.register(bell_fd := bell.socket.fileno(), select.POLLIN)
+            waker, inbox = self._own_waker(), self.link.inbox
+            poller.register(waker_fd := waker.socket.fileno(), select.POLLIN)
             if inbox and not inbox.broken:
                 poller.register(inbox.wire.socket, select.POLLIN)
         ready = poller.poll(seconds * 1000)
         with mutex:
             step.wake = None
             for fd, _ in ready:
-                if fd == bell_fd:
-                    bell.reset()
+                if fd == waker_fd:
+                    waker.reset()
                 elif inbox:
                     inbox.drain()
