@@ -12,8 +12,6 @@ from coord.errors import LeaseLost
 from coord.flows import detached, reentry, stopping
 from coord.flows.blocks import OpenBlocks
 from coord.flows.detached import DetachedHold as DetachedHold
-from coord.flows.detached import extend_detached as extend_detached
-from coord.flows.detached import release_detached as release_detached
 from coord.flows.hold import BaseHold
 from coord.flows.waiting import Waiter
 from coord.resources import Need
