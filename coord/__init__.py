@@ -21,8 +21,8 @@ lazy from coord.api.sync.current import CurrentJob, current_job
 lazy from coord.api.sync.hold import Hold, Request
 lazy from coord.api.sync.job import Job
 lazy from coord.api.sync.scope import Scope
+lazy from coord.flows.detached import DetachedHold
 lazy from coord.flows.jobinfo import JobInfo, JobStatus
-lazy from coord.flows.request import DetachedHold
 lazy from coord.flows.snapshot import Snapshot
 lazy from coord.resources import Lock, Rate, Semaphore
 lazy from coord.tasks.call import Call

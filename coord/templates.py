@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from annotationlib import Format
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
@@ -11,6 +12,7 @@ from typing import Any
 lazy from decimal import Decimal
 
 _FORMATTER = Formatter()
+_ADDRESS = r" at 0x[0-9a-f]+>"
 _WRITTEN_ONE_WAY = (str, int, bool, bytes, date, timedelta, type(None))
 
 
@@ -29,6 +31,17 @@ def _number(value: float | Decimal) -> object:
     if value == int(value):
         return int(value)
     return value if isinstance(value, float) else Decimal(f"{value:f}".rstrip("0"))
+
+
+def _field_names(kind: Any) -> list[str]:
+    """Of a record whose text is a list of its fields, which may be sets."""
+    if hasattr(kind, "__pydantic_fields__"):
+        return list(kind.__pydantic_fields__)
+    if kind.__str__ is not object.__str__:
+        return []
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind) if field.compare and field.repr]
+    return [field.name for field in getattr(kind, "__attrs_attrs__", ()) if field.eq and field.repr]
 
 
 def _canonical(value: Any) -> object:
@@ -51,16 +64,14 @@ def _canonical(value: Any) -> object:
         return _Written(f"{{{', '.join(pairs)}}}")
     if isinstance(value, set | frozenset):
         return _Written(f"{{{', '.join(sorted(repr(_canonical(item)) for item in value))}}}" if value else "set()")
-    has_text = kind.__str__ is not object.__str__
-    names = list(getattr(kind, "__pydantic_fields__", ()))
-    if dataclasses.is_dataclass(kind) and not has_text:
-        names = [field.name for field in dataclasses.fields(kind) if field.compare and field.repr]
-    if names:
+    if names := _field_names(kind):
         fields = ", ".join(f"{name}={_canonical(getattr(value, name))!r}" for name in names)
         return _Written(f"{kind.__qualname__}({fields})")
-    if not (has_text or isinstance(value, int)) or " at 0x" in str(value):
+    # These print an address, or contents whose order may be anything.
+    unstable = kind.__module__ in ("builtins", "collections", "types") and kind.__str__ is object.__str__
+    if unstable or re.search(_ADDRESS, text := format(value)):
         raise TypeError(f"a value of type {kind.__qualname__} is not written the same way in every process")
-    return _Written(value) if " at 0x" in repr(value) else value
+    return _Written(text) if re.search(_ADDRESS, repr(value)) else value
 
 
 def _finder(parameters: Mapping[str, inspect.Parameter], name: str) -> Callable[[Sequence[Any], Any], Any]:

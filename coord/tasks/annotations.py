@@ -1,6 +1,7 @@
 """Which of a function's arguments, and whether its result, have to be converted to arrive as annotated."""
 
 import dataclasses
+import functools
 import inspect
 import typing
 from annotationlib import Format, ForwardRef
@@ -46,7 +47,7 @@ def _mentioned(annotation: Any, seen: list[object]) -> Iterator[type]:
         parts = [origin.__supertype__]
     elif typing.is_typeddict(origin):
         parts += typing.get_type_hints(origin, include_extras=True, format=Format.FORWARDREF).values()
-    elif isinstance(origin, type):
+    elif origin is not typing.Union and isinstance(origin, type):
         yield origin
         if origin is dict and parts and parts[0] not in (str, Any):
             yield tuple  # JSON has no such keys
@@ -75,6 +76,9 @@ def _is_not_in_json(kind: type) -> bool:
     return _package(kind) in _NOT_IN_JSON or f"{kind.__module__}.{kind.__name__}" in _NOT_IN_JSON_TYPES
 
 
+type Source = Callable[[], Converter]  # an argument that is never passed needs no converter, nor pydantic
+
+
 class Annotations:
     """Made at a task's first use, when the names in its annotations exist.
 
@@ -85,19 +89,22 @@ class Annotations:
         signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         scope = getattr(inspect.unwrap(function), "__globals__", {})
 
-        def converter(annotation: object, what: str, default: object = signature.empty) -> Converter | None:
+        def converter(
+            annotation: object, what: str, from_json: bool, default: object = signature.empty
+        ) -> Source | None:
             resolved = _resolve(annotation, scope)
             kinds = list(_mentioned(resolved, []))
             if any(map(_is_converted, kinds)) or (from_json and any(map(_is_not_in_json, kinds))):
-                return Converter(resolved | None if default is None else resolved, f"{what} of {task}")
+                optional = resolved | None if default is None else resolved
+                return functools.cache(lambda: Converter(optional, f"{what} of {task}"))
             return None
 
-        self._positional: list[Converter | None] = []
-        self._named: dict[str, Converter | None] = {}
+        self._positional: list[Source | None] = []
+        self._named: dict[str, Source | None] = {}
         self._other_positional = self._other_named = None
         self.converts = False
         for name, parameter in signature.parameters.items():
-            made = converter(parameter.annotation, f"argument {name!r}", parameter.default)
+            made = converter(parameter.annotation, f"argument {name!r}", from_json, parameter.default)
             self.converts |= made is not None
             if parameter.kind is parameter.VAR_POSITIONAL:
                 self._other_positional = made
@@ -108,20 +115,21 @@ class Annotations:
                     self._positional.append(made)
                 if parameter.kind is not parameter.POSITIONAL_ONLY:
                     self._named[name] = made
-        self.result = None if from_json else converter(signature.return_annotation, "the result")
+        result = converter(signature.return_annotation, "the result", from_json=False)
+        self.result = result() if result else None  # now, so that no job runs only to find that it cannot be made
 
     def _convert(
         self, how: Callable[[Converter, Any], Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[list[Any], dict[str, Any]]:
-        def convert(converter: Converter | None, value: object) -> object:
-            return how(converter, value) if converter else value
+        def convert(source: Source | None, value: object) -> object:
+            return how(source(), value) if source else value
 
         positional = self._positional + [self._other_positional] * (len(args) - len(self._positional))
         named = {name: convert(self._named.get(name, self._other_named), value) for name, value in kwargs.items()}
         return list(map(convert, positional, args, strict=False)), named
 
     def load(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        return self._convert(Converter.load, args, kwargs)
+        return self._convert(lambda converter, value: converter.load(value), args, kwargs)
 
     def dump(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        return self._convert(Converter.dump, args, kwargs)
+        return self._convert(lambda converter, value: converter.dump(value), args, kwargs)

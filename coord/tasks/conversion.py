@@ -2,14 +2,17 @@
 
 import dataclasses
 from collections import deque
+from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any
+from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin
 
 from coord import checks, codec
 
 with checks.extra("typed"):
     import pydantic
-    from pydantic_core import to_jsonable_python
+
+_TAG = "coord:as"
+_ANY = pydantic.TypeAdapter[Any](Any)
 
 
 def _plain(value: Any) -> Any:
@@ -23,7 +26,7 @@ def _plain(value: Any) -> Any:
             return kind(map(_plain, value))
     if isinstance(value, frozenset | deque):
         return (tuple if isinstance(value, frozenset) else list)(map(_plain, value))
-    return value if type(value) in codec.CARRIED else to_jsonable_python(value)
+    return value if type(value) in codec.CARRIED else _ANY.dump_python(value, mode="json")
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:
@@ -62,13 +65,41 @@ def _difference(sent: Any, arrived: Any, path: str = "") -> str | None:
     return f"the {type(sent).__qualname__}{f' at {path[1:]}' if path else ''} would arrive {change}"
 
 
+def _tagging(annotation: Any, what: str, aliases: tuple[object, ...] = ()) -> Any:
+    """Makes a union note which member a value is, where it would be taken for another, as in `str | Path`."""
+    if isinstance(annotation, TypeAliasType) and annotation not in aliases:
+        return _tagging(annotation.__value__, what, (*aliases, annotation))
+    origin: Any = get_origin(annotation)
+    if origin not in (Union, list, tuple, set, frozenset, deque, dict, Sequence, Mapping) or not get_args(annotation):
+        return annotation
+    parts = tuple(_tagging(part, what, aliases) for part in get_args(annotation))
+    if origin is not Union or len(parts) - (type(None) in parts) < 2:
+        return origin[parts]
+    members = {part.__qualname__: Converter(part, what) for part in parts if isinstance(part, type)}
+    untagged = Converter(origin[parts], what, tagging=False)
+
+    def dump(value: object, handler: Any) -> object:
+        plain = handler(value)
+        name = next((kind.__qualname__ for kind in type(value).__mro__ if kind in parts), None)
+        mistaken = name in members and type(untagged.load(_plain(plain))) is not type(value)
+        return (_TAG, name, plain) if mistaken else plain
+
+    def load(value: Any, handler: Any) -> object:
+        match value:
+            case [str(tag), str(name), plain] if tag == _TAG and name in members:
+                return members[name].load(plain)
+        return handler(value)
+
+    return Annotated[origin[parts], pydantic.WrapValidator(load), pydantic.WrapSerializer(dump)]
+
+
 class Converter:
     """For one annotation. Errors name `what`, and never show the value, which may be private."""
 
-    def __init__(self, annotation: Any, what: str) -> None:
+    def __init__(self, annotation: Any, what: str, tagging: bool = True) -> None:
         self._what = what
         try:
-            self._adapter = pydantic.TypeAdapter[Any](annotation)
+            self._adapter = pydantic.TypeAdapter[Any](_tagging(annotation, what) if tagging else annotation)
             self._adapter.rebuild()
         except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
             raise TypeError(f"{what} has an annotation that cannot be converted: {error.message}") from None

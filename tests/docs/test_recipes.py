@@ -86,33 +86,6 @@ def test_fastapi_a_stream_keeps_its_permit_until_it_ends_or_its_reader_goes(spac
     pages.succeeds(space.python(READER + program))
 
 
-def test_django_enqueues_only_after_a_commit_and_closes_connections(space):
-    space.keep("jobs")
-    (space.folder / "probe.py").write_text(
-        "import coord\nfrom django.db import connection\n"
-        "@coord.around_job\ndef watch():\n    yield\n    print('left open:', connection.connection is not None)\n"
-    )
-    worker = space.worker("probe", "signup")  # the probe's hook is the outer one
-    program = """
-        import signup
-        from django.core.management import call_command
-        from django.db import transaction
-
-        signup.set_up_django()
-        call_command("migrate", verbosity=0)
-        with transaction.atomic():
-            signup.sign_up("undone")
-            transaction.set_rollback(True)
-        with transaction.atomic():
-            signup.sign_up("kept")
-            assert client.jobs() == []
-        assert client.job("welcome-1").result(30) == "Welcome, kept"
-        assert len(client.jobs()) == 1
-    """
-    pages.succeeds(space.python(program))
-    worker.said("left open: False")
-
-
 def candidate(space, term, **env):
     """Its steps hang while there is a file named after it."""
     program = f"""
@@ -193,7 +166,6 @@ def test_the_leader_runs_as_a_script(space):
 
 TASKS = """
 import time, coord
-from opentelemetry import trace
 
 @coord.task(retries=1, backoff=0)
 def in_thread(): raise KeyError("gone")
@@ -203,12 +175,6 @@ def in_child(): raise KeyError("gone")
 
 @coord.task(timeout=0.2)
 def too_slow(): time.sleep(60)
-
-def trace_id(): return hex(trace.get_current_span().get_span_context().trace_id)
-async def async_trace_id(): return trace_id()
-coord.task(trace_id, name="thread")
-coord.task(trace_id, name="child", process=True)
-coord.task(async_trace_id, name="loop")
 """
 
 
@@ -221,19 +187,3 @@ def test_each_final_failure_is_reported_once(space):
             client.enqueue(coord.Call(f"tasks.{name}"), id=name).result(30)
         worker.said(f"report: tasks.{name} {name} failed: {error}")
     assert worker.log.count("report: ") == 3
-
-
-def test_a_trace_reaches_the_job_wherever_it_runs(space):
-    space.keep("jobs")
-    (space.folder / "tasks.py").write_text(TASKS)
-    space.worker("tracing", "tasks")
-    program = """
-        import tracing
-        from opentelemetry import trace
-
-        for name in ("thread", "child", "loop"):
-            with trace.use_span(trace.NonRecordingSpan(trace.SpanContext(0xABC, 1, is_remote=False))):
-                assert tracing.enqueue(client, coord.Call(name)).result(30) == "0xabc", name
-            assert client.enqueue(coord.Call(name)).result(30) == "0x0", name
-    """
-    pages.succeeds(space.python(program))

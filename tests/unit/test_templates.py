@@ -26,6 +26,14 @@ class Tagged(pydantic.BaseModel):
     tags: set[int]
 
 
+class Nameless: ...
+
+
+class Account:
+    def __repr__(self):
+        return "Account(7)"
+
+
 class Colour(str, Enum):  # noqa: UP042
     RED = "red"
 
@@ -68,12 +76,18 @@ def test_equal_values_give_one_key(one, other):
     assert key("{thing.field[0]}", SimpleNamespace(field=[one])) == key("{thing}", other)
 
 
+def test_an_object_may_write_itself():
+    assert (key("{thing}", Account()), key("{thing}", [Account()])) == ("Account(7)", "[Account(7)]")
+
+
 def test_unequal_values_give_different_keys():
     values = [{"a, b"}, {"a", "b"}, ["a", "b"], ["b", "a"], {1}, {"1"}, {}, set(), 10**40, Decimal(10**40 + 1)]
     assert len({key("{thing}", value) for value in values}) == len(values)
 
 
-@pytest.mark.parametrize("value", [object(), [object()], {1: object()}, Basket({object()}), key, iter([]), {}.keys()])
+@pytest.mark.parametrize(
+    "value", [object(), [object()], {1: object()}, Basket({object()}), key, iter([]), {}.keys(), Nameless()]
+)
 def test_a_value_with_no_text_of_its_own_is_refused(value):
     with pytest.raises(TypeError, match=r"\{thing\}.*field"):
         key("x:{thing}", value)

@@ -1,0 +1,1 @@
+"""coord inside frameworks."""

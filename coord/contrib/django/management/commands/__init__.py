@@ -1,0 +1,1 @@
+"""The commands that coord adds to manage.py."""

@@ -1,0 +1,90 @@
+"""What a worker calls for a Django task: its function, with Django's context, signals and JSON result."""
+
+import functools
+import inspect
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.tasks import Task, TaskContext, TaskResultStatus
+from django.tasks.base import TaskError
+from django.tasks.signals import task_finished, task_started
+from django.utils import timezone
+from django.utils.json import normalize_json
+
+import coord
+from coord import templates
+from coord.contrib.django import results
+from coord.tasks.task import registry
+
+
+class Attempt:
+    """It is made in the job's own thread or asyncio task."""
+
+    def __init__(self, task: Task[Any, Any], args: Any, kwargs: Any) -> None:
+        self._job, self._sender, now = coord.current_job(), type(task.get_backend()), timezone.now()
+        self.result = results.update(
+            results.ready(task, self._job.id, args, kwargs),
+            status=TaskResultStatus.RUNNING,
+            enqueued_at=self._job.scheduled_for,
+            started_at=now,
+            last_attempted_at=now,
+            worker_ids=[self._job.server] * self._job.attempt,
+        )
+        self.context: list[Any] = [TaskContext(task_result=self.result)] if task.takes_context else []
+
+    def start(self) -> None:
+        task_started.send(self._sender, task_result=self.result)
+
+    def succeed(self, value: object) -> object:
+        self._finish(TaskResultStatus.SUCCESSFUL, _return_value=value)
+        return value
+
+    def fail(self, error: BaseException) -> None:
+        """A job that will run again has not finished."""
+        run = self._job._run
+        if isinstance(error, BaseExceptionGroup):
+            error = error.split(coord.Postpone)[1] or coord.Postpone(0)
+        if isinstance(run.stop, TimeoutError):
+            error = run.stop
+        elif run.stop or isinstance(error, coord.Postpone):
+            return
+        if not registry.tasks[self._job.task].will_retry(error, run.failures):
+            path, text = f"{type(error).__module__}.{type(error).__qualname__}", traceback.format_exception(error)
+            self._finish(
+                TaskResultStatus.FAILED, errors=[TaskError(exception_class_path=path, traceback="".join(text))]
+            )
+
+    def _finish(self, status: TaskResultStatus, **changes: Any) -> None:
+        """The work is done, so a receiver's error is logged and does not change how the job ends."""
+        results.update(self.result, status=status, finished_at=timezone.now(), **changes)
+        task_finished.send_robust(self._sender, task_result=self.result)
+
+
+def runner(task: Task[Any, Any]) -> Callable[..., Any]:
+    def run(*args: Any, **kwargs: Any) -> object:
+        attempt = Attempt(task, args, kwargs)
+        try:
+            attempt.start()
+            value = normalize_json(task.func(*attempt.context, *args, **kwargs))
+        except BaseException as error:
+            attempt.fail(error)
+            raise
+        return attempt.succeed(value)
+
+    async def run_async(*args: Any, **kwargs: Any) -> object:
+        attempt = Attempt(task, args, kwargs)
+        try:
+            await sync_to_async(attempt.start)()  # receivers may use the database
+            value = normalize_json(await task.func(*attempt.context, *args, **kwargs))
+        except BaseException as error:
+            await sync_to_async(attempt.fail)(error)
+            raise
+        return await sync_to_async(attempt.succeed)(value)
+
+    function: Any = functools.wraps(task.func)(run_async if inspect.iscoroutinefunction(task.func) else run)
+    # Django's arguments and results are JSON whatever their annotations say, so coord is shown none.
+    parameters = list(templates.signature(task.func).parameters.values())[task.takes_context :]
+    function.__signature__ = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return function  # type: ignore[no-any-return]
