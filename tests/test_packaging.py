@@ -70,7 +70,6 @@ def test_whatever_the_package_imports_is_a_declared_dependency(wheel):
         for line in PathDistribution(info).requires
         if "'dev'" not in line and "'bench'" not in line
     }
-    declared.add("asgiref")  # Django requires it
     providers = packages_distributions()
     needed = {
         module: {name.lower().replace("_", "-") for name in providers[module]}

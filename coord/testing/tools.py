@@ -18,9 +18,9 @@ from coord.session.owner import running_job
 from coord.session.steps import Op, ask
 from coord.tasks.task import known_tasks
 from coord.worker import attempt
+from coord.worker.environment import JobEnvironment, copy_client
 from coord.worker.loader import AnyTask
 from coord.worker.options import Options
-from coord.worker.site import Site, like
 from coord.worker.slots import Slots
 
 
@@ -39,8 +39,8 @@ def run_jobs(client: BaseClient[Any, Any], *, server: str = "test", most: int = 
     Delays and backoffs are skipped, and retries and jobs that jobs enqueue are run too. Limits and keys
     hold, so a job that waits for one is left waiting. `process` and `timeout` are ignored.
     """
-    with like(client, coord.Client) as own:
-        slots = Slots(Site(server, own), Options([], server, max_jobs=1), known_tasks())
+    with copy_client(client, coord.Client) as own:
+        slots = Slots(JobEnvironment(server, own), Options([], server, max_jobs=1), known_tasks())
         driver, count = own._driver, 0
         driver.run(ask(slots.hire()))
         while True:
@@ -74,7 +74,9 @@ def job_context(
     """Gives `current_job()` something to return while a task is called directly."""
     ref = identity.new_job() if id is None else b"j" + checks.name(id, "a job's id")
     due = checks.micros((scheduled_for or datetime.now(UTC)).timestamp())
-    run = Run(Site(server, client), [ref, due, b"default", b"test", b"", b"", 0, due, due, attempt, attempt - 1, 0])
+    run = Run(
+        JobEnvironment(server, client), [ref, due, b"default", b"test", b"", b"", 0, due, due, attempt, attempt - 1, 0]
+    )
     run.meta = dict(meta or {})
     reset = running_job.set(run)
     try:
