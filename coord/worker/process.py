@@ -74,7 +74,8 @@ async def _work(
     threading.Thread(target=_obey, args=(channel, worker, loop), name="coord-orders", daemon=True).start()
 
     async def work() -> None:
-        channel.send(["started", [*await worker.open(), sorted({task.name for task in tasks.values()})]])
+        maximums, names = await worker.open(), sorted({task.name for task in tasks.values()})
+        channel.send(["started", [*maximums, names, worker.client._driver.link.append_only]])
         await worker.serve()
 
     working, out_of_time = asyncio.create_task(work()), asyncio.create_task(worker.out_of_time.wait())

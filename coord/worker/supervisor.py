@@ -95,7 +95,7 @@ class Supervisor:
                 each.worker = Spawned("coord.worker.process", self.options, identity.new_process())
             return each.worker
 
-    def announce(self, override: int | None, stated: int, tasks: list[str]) -> None:
+    def announce(self, override: int | None, stated: int, tasks: list[str], append_only: bool | None) -> None:
         with self.mutex:
             if self.started:
                 return
@@ -108,6 +108,8 @@ class Supervisor:
         elif stated > options.maximum:
             source = f"from another worker of that name; this one takes {options.maximum}, and --server parts them"
         log.info("server %r runs at most %d jobs at once (%s)", options.server, maximum, source)
+        if append_only is False:
+            log.warning("Redis has no append-only file, so its restart can lose waiting jobs; set `appendonly yes`")
         log.info("queues: %s", ", ".join(options.queues) or "every queue that holds its tasks")
         log.info("tasks: %s", ", ".join(tasks))
         if maximum < options.processes:

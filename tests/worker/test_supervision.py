@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import coord
+from coord.localserver import LocalServer
 from tests.support.waiting import until
 from tests.worker import tasks
 from tests.worker.conftest import alive
@@ -23,6 +24,15 @@ def test_the_first_lines_say_what_it_serves(fleet):
     assert "server 'A' runs at most 2 jobs at once (the default" in worker.log
     assert tasks.echo.name in worker.log
     until(lambda: len(worker_pids(fleet)) == 3)
+
+
+@pytest.mark.parametrize(("appendonly", "warnings"), [("no", 1), ("yes", 0)])
+def test_it_says_once_that_redis_has_no_append_only_file(space, appendonly, warnings):
+    with LocalServer(arguments=["--appendonly", appendonly]) as server, coord.Client(server.url, space.name) as client:
+        worker = space.worker("tests.worker.tasks", "--processes", 2, COORD_URL=server.url)
+        until(lambda: sum(len(server.workers) for server in client.snapshot().servers) == 2)
+        worker.stop()
+    assert worker.log.count("no append-only file") == warnings
 
 
 @pytest.mark.parametrize(
