@@ -4,7 +4,10 @@ import os
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Never, Protocol
+from typing import Any, ClassVar, Never, Protocol
+
+lazy import redis
+lazy import redis.asyncio
 
 from coord import checks
 from coord.api import hints
@@ -15,22 +18,17 @@ from coord.resources import Need, Rate, Resource, Semaphore, lock_need, needs_of
 from coord.session import identity
 from coord.session.lease import DEFAULT_TERM, NEVER
 from coord.session.stats import ClientStats
-
-# redis-py takes longer to import than all of coord.
 lazy from coord.transport.endpoint import Endpoint
 lazy from coord.transport.link import Link
 lazy from coord.transport.source import from_environment, resolve
 
-if TYPE_CHECKING:
-    import redis
-    import redis.asyncio
-
-type Source = "str | redis.Redis | redis.RedisCluster | redis.asyncio.Redis | redis.asyncio.RedisCluster | None"
+type Source = str | redis.Redis | redis.RedisCluster | redis.asyncio.Redis | redis.asyncio.RedisCluster | None
 MIN_LEASE, MAX_LEASE = 0.1, 86400.0
 
 
 class HasLink(Protocol):
-    link: Link
+    @property
+    def link(self) -> Link: ...  # a protocol evaluates the annotation of an attribute, which would import it
 
 
 _clients: weakref.WeakSet[BaseClient[Any, Any]] = weakref.WeakSet()

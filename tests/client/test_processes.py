@@ -193,6 +193,16 @@ def test_the_fixture_redirects_a_client_that_was_made_on_import(space, has_url):
     assert space.observer.jobs() == []
 
 
+def test_importing_the_clients_leaves_redis_py_for_later(space):
+    source = "import sys, coord.aio; coord.Client; assert 'redis' not in sys.modules"
+    assert space.start(sys.executable, "-c", source).wait() == 0
+
+
+def test_windows_is_told_what_is_supported(space):
+    source = "import sys, asyncio; sys.platform = 'win32'; from coord import Client"
+    assert space.start(sys.executable, "-c", source).said("use WSL").wait() == 1
+
+
 @pytest.mark.parametrize("offset", [3600, -3600])
 def test_the_clients_wall_clock_does_not_matter(space, offset):
     space.keep("backlog")

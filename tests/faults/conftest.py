@@ -18,7 +18,7 @@ def loop():
     thread.start()
     yield loop
     loop.call_soon_threadsafe(loop.stop)
-    thread.join()
+    thread.join(30)
     loop.close()
 
 

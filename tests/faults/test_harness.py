@@ -34,7 +34,7 @@ def restart_behind_the_holders_back(run):
 
 @pytest.mark.parametrize("kind", ["redis-py", "no-pause"])
 def test_a_lock_without_a_recovery_pause_is_caught_with_two_holders(single, tmp_path, kind):
-    single.node.text("ACL", "SETUSER", "coord", "+set")  # for redis-py
+    single.node.text("ACL", "SETUSER", "coord", "+set", "+client|setname")  # for redis-py
     single.node.text("ACL", "SAVE")
     played = Run(single, tmp_path, seed=1, lease=9, kinds=[kind, kind], workers=0)
     found = list(checker.limits(played.play([restart_behind_the_holders_back])))

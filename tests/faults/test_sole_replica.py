@@ -4,10 +4,12 @@ import shutil
 
 import pytest
 
-from tests.faults import tasks
+from tests.faults import checker, nemesis, tasks
+from tests.faults.harness import Run
 from tests.faults.users import PATIENCE
 from tests.support.proxy import named
 from tests.support.topology import ClusterPairs, MovingAddress, SentinelPair
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module", params=[SentinelPair, ClusterPairs, MovingAddress])
@@ -45,6 +47,7 @@ def test_maintenance_of_the_replica_costs_no_hold_and_refuses_nothing(topology, 
 def test_a_cut_off_primary_gives_no_second_holder_of_a_lock_that_the_replica_missed(topology, deployed, both):
     old = topology.primary()
     deployed.observer.close()
+    until(lambda: topology.replica().admin.info("server")["uptime_in_seconds"] > 5)  # or it pauses as a new one
     old.proxy.black_hole(named("replica"))
     holds = [one.take(f"k{n}") for n, one in enumerate(both(deployed, deployed.url_as("inside"), lease=4))]
     topology.cut_off(old, with_it="inside")
@@ -53,3 +56,8 @@ def test_a_cut_off_primary_gives_no_second_holder_of_a_lock_that_the_replica_mis
     for hold, wait in zip(holds, waits, strict=True):
         assert wait.result(PATIENCE).token > hold.token
         assert hold.lost
+
+
+@pytest.mark.timeout(200)
+def test_a_short_run_breaks_no_promise(topology, tmp_path):
+    assert checker.violations(Run(topology, tmp_path, seed=1, lease=2).play(nemesis.OF_A_PAIR)) == []

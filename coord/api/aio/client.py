@@ -1,7 +1,7 @@
 """The client for asyncio."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 from coord.api.aio.driver import Driver
 from coord.api.aio.hold import Request
@@ -17,9 +17,7 @@ from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
 from coord.tasks.call import Call, JobOptions
-
-if TYPE_CHECKING:
-    from coord.transport.link import Link
+lazy from coord.transport.link import Link
 
 
 class Client(BaseClient[Driver, Request], ForAsyncio):
