@@ -1,7 +1,6 @@
 """The templates, and what they can call."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from coord.console import addresses
 from coord.flows.jobinfo import JobStatus
@@ -12,7 +11,7 @@ from coord.session.wording import printable, span
 
 def _visible(value: object) -> object:
     """Escaping leaves characters that reorder a line or cannot be encoded, so these are spelled out."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
 templates = Environment(
