@@ -1,66 +1,70 @@
 -- Cron schedules. Workers work out the ticks, and the first to report one enqueues its job.
+-- A schedule has an `expression`, a `zone`, a `queue`, the `next` tick, and the id of the `last` job.
 
--- `expression`, `zone`, `queue`, the `next` tick, and the id of the `last` job.
-local function get(task)
-  local stored = call('HGET', JOBS, 'c' .. task)
-  return stored and cmsgpack.unpack(stored)
+local ctx = require('store.context')
+local jobs = require('store.jobs')
+local lifecycle = require('scheduler.lifecycle')
+local lists = require('store.lists')
+local writes = require('store.writes')
+
+local M = {}
+
+local PREFIX = 'c'
+
+function M.get(task)
+  local stored = writes.field(PREFIX .. task)
+  local schedule = stored and cmsgpack.unpack(stored)
+  if schedule then schedule.task = task end
+  return schedule
 end
 
 local function put(task, schedule)
-  call('HSET', JOBS, 'c' .. task, cmsgpack.pack(schedule))
-  call('ZADD', INDEX, '0', 'u' .. task)
+  writes.set_field(PREFIX .. task, schedule and cmsgpack.pack(schedule))
+  lists.schedules:set(schedule and true, nil, task)
+  return M.get(task)
 end
 
-local function row(task, schedule)
-  return schedule and { task, schedule.expression, schedule.zone, schedule.queue, schedule.next, schedule.last }
-end
-
--- Task names. Returns how many had a schedule.
-function M.remove(op)
+-- Returns how many of the tasks had a schedule.
+function M.remove(tasks)
   local removed = 0
-  for i = 3, #op do
-    removed = removed + call('HDEL', JOBS, 'c' .. op[i])
-    call('ZREM', INDEX, 'u' .. op[i])
+  for _, task in ipairs(tasks) do
+    if M.get(task) then removed = removed + (put(task, false) or 1) end
   end
   return removed
 end
 
--- task, expression, zone, queue, first tick, and whether to replace a schedule that differs.
-function M.declare(op)
-  local task, old = op[3], get(op[3])
-  if not old or op[8] and (old.expression ~= op[4] or old.zone ~= op[5]) then
-    old = { expression = op[4], zone = op[5], queue = op[6], next = op[7], last = old and old.last or '' }
-    put(task, old)
-  elseif op[8] then
-    old.queue = op[6]
-    put(task, old)
+-- Stores a task's schedule if it has none, or with `replace` if that differs. One that it had under one of its
+-- `aliases` goes on where it was.
+function M.declare(task, schedule, replace, aliases)
+  local old = M.get(task)
+  for _, alias in ipairs(aliases) do
+    old = old or M.get(alias)
   end
-  return row(task, old)
+  M.remove(aliases)
+  if old and (not replace or old.expression == schedule.expression and old.zone == schedule.zone) then
+    schedule.expression, schedule.zone, schedule.next = old.expression, old.zone, old.next
+  end
+  if old and not replace then schedule.queue = old.queue end
+  schedule.last = old and old.last or ''
+  return put(task, schedule)
 end
 
-function M.get(op)
-  return row(op[3], get(op[3]))
-end
-
--- task, the `next` that the worker knows, the latest tick that is due, the tick after it, and the job.
-function M.tick(op)
-  local task, schedule = op[3], get(op[3])
-  if schedule and schedule.next == op[4] and op[5] <= now then
-    local last = schedule.last ~= '' and jobs.get(schedule.last)
-    if not last or last.status >= jobs.DONE then
-      lifecycle.create(op[7])
-      schedule.last = op[7][1]
-    end
-    schedule.next = op[6]
-    put(task, schedule)
-  end
-  return row(task, schedule)
+-- `known` is the next tick as the worker knows it, `tick` the latest that is due, and `following` the one after.
+function M.tick(task, known, tick, following, row)
+  local schedule = M.get(task)
+  if not (schedule and schedule.next == known and tick <= ctx.now) then return schedule end
+  local last, order = schedule.last ~= '' and jobs.get(schedule.last), lifecycle.order(row)
+  if (not last or jobs.ENDED[last.status]) and lifecycle.enqueue(order) == true then schedule.last = order.id end
+  schedule.next = following
+  return put(task, schedule)
 end
 
 function M.list()
-  local rows = {}
-  for i, entry in ipairs(index.first(INDEX, 'u', '2000')) do
-    rows[i] = row(entry:sub(2), get(entry:sub(2)))
+  local schedules = lists.schedules:ids(nil, '2000')
+  for i, task in ipairs(schedules) do
+    schedules[i] = M.get(task)
   end
-  return { now, rows }
+  return { now = ctx.now, schedules = schedules }
 end
+
+return M

@@ -1,73 +1,136 @@
--- What clients do with jobs.
+-- What clients do with jobs. For an id that is unknown or has expired, each returns false.
 
--- Rows for lifecycle.create. Returns whether each was created, or nothing if Redis is full.
-function M.enqueue(op)
-  if ARGV[2] then return false end
-  local created = { nil }
-  for i = 3, #op do
-    created[i - 2] = lifecycle.create(op[i])
-  end
-  return created
+local bodies = require('store.bodies')
+local ctx = require('store.context')
+local describe = require('scheduler.describe')
+local endings = require('scheduler.endings')
+local jobs = require('store.jobs')
+local lifecycle = require('scheduler.lifecycle')
+local places = require('scheduler.places')
+local records = require('store.records')
+local trees = require('scheduler.trees')
+
+local M = {}
+
+local MAX_BYTES = 2 ^ 20
+
+-- On a full server it makes room instead, and says how many ended jobs it has `evicted`.
+local function make_room()
+  return { evicted = endings.evict(200) }
 end
 
--- id. Returns its status.
-function M.status(op)
-  local job = results.find(op[3])
+-- Takes rows for `lifecycle.order`, and returns what `lifecycle.enqueue` says of each.
+function M.enqueue(rows)
+  if ctx.full then return make_room() end
+  local orders, ids = {}, {}
+  for i = 1, #rows do
+    orders[i] = lifecycle.order(rows[i])
+    ids[i] = orders[i].id
+  end
+  jobs.prefetch(ids)
+  for i = 1, #orders do
+    orders[i] = lifecycle.enqueue(orders[i])
+  end
+  return orders
+end
+
+-- The same for a job with no task, which is the parent of a group from the start.
+function M.enqueue_group(row, plan)
+  if ctx.full then return make_room() end
+  local order = lifecycle.order(row)
+  local old = jobs.get(order.id)
+  if not (old or trees.has_arrived(plan)) then return { 'missing' } end
+  local verdict = lifecycle.enqueue(order)
+  local job = jobs.get(order.id)
+  if job ~= old and job then
+    if trees.has_arrived(plan) then trees.open(job, plan) else verdict = lifecycle.erase(job) or 'missing' end
+  end
+  return { verdict }
+end
+
+function M.status(id)
+  local job = endings.find(id)
   return job and describe.status(job)
 end
 
--- id. Returns its status and outcome. If it has not ended, the caller is told when it does.
-function M.watch(op)
-  local job = results.find(op[3])
-  if not job then return false end
-  if job.status >= jobs.DONE then return { job.status, results.outcome(job) } end
-  results.watch(job)
-  return { job.status, '' }
-end
-
-function M.unwatch(op)
-  results.unwatch(op[3], me)
-end
-
--- id. Returns 1 if the job will end as cancelled, 0 if it had ended, or nothing if it is unknown.
-function M.cancel(op)
-  local job = results.find(op[3])
-  if not job then return false end
-  if job.status >= jobs.DONE then return 0 end
-  if job.status == jobs.RUNNING then
-    job.cancelled = true
-    records.touch(job)
-    messages.tell(job.lease, 'cancel', job.id, job.token)
-  else
-    lifecycle.finish(job, jobs.CANCELLED, '', results.KEEP_CANCELLED)
-    admission.settle()
+-- The `outcome` of one that has ended, or the `group` whose results are its own.
+local function ending(job)
+  local row = { id = job.id, task = job.task, status = describe.status(job), outcome = '', group = false }
+  if job.status == 'done' then
+    job = trees.last_step(job)
+    row.group = job.tree and { tree = job.tree.id, size = job.tree.size } or false
   end
+  if jobs.ENDED[job.status] then row.outcome = bodies.get(job, bodies.OUTCOME) end
+  return row
+end
+
+-- If it has not ended, the caller is told when it does.
+function M.watch(id)
+  local job = endings.find(id)
+  if job and not jobs.ENDED[job.status] then endings.watch(job) end
+  return job and ending(job)
+end
+
+function M.unwatch(id)
+  endings.unwatch(id, ctx.me)
+end
+
+-- The endings of some of a group's children from the number `first` on, up to `count`. It stops at one that is not there.
+function M.children(tree_id, first, count)
+  local ids, rows, bytes = {}, {}, 0
+  for i = 1, math.min(count, 500) do
+    ids[i] = trees.child_id(tree_id, first + i - 1)
+  end
+  jobs.prefetch(ids)
+  for i, id in ipairs(ids) do
+    local job = jobs.get(id)
+    if not job or bytes > MAX_BYTES then break end
+    rows[i] = ending(job)
+    bytes = bytes + #rows[i].outcome
+  end
+  return rows
+end
+
+-- Returns 1 if the job will end as cancelled, and 0 if it had ended.
+function M.cancel(id)
+  local job = endings.find(id)
+  if not job or jobs.ENDED[job.status] then return job and 0 end
+  lifecycle.cancel(job)
   return 1
 end
 
--- id. Returns 1 if a job now waits that had failed, been cancelled or been put off, else as `cancel` does.
-function M.retry(op)
-  local job = results.find(op[3])
+-- Returns 1 if a job now waits that had failed, been cancelled or been put off, and otherwise 0.
+function M.retry(id)
+  local job = endings.find(id)
   if not job then return false end
-  if job.status == jobs.SCHEDULED and job.started > 0 then
-    lifecycle.hasten(job)
-  elseif job.status > jobs.DONE then
-    results.revive(job)
-    results.set_error(job, '')
-    job.failures, job.deaths, job.asked = 0, 0, records.stamp()
-    lifecycle.submit(job, now)
-  else
-    return 0
-  end
-  admission.settle()
+  if job.status == 'failed' or job.status == 'cancelled' then return trees.retry(job) and 1 or 0 end
+  if job.status ~= 'scheduled' or job.started == 0 then return 0 end
+  lifecycle.hasten(job)
   return 1
 end
 
--- id. Returns 1 if an ended job was removed, else as `cancel` does.
-function M.forget(op)
-  local job = jobs.get(op[3])
-  if not job then return false end
-  if job.status < jobs.DONE then return 0 end
+-- Returns 1 if an ended job was removed, and 0 if it has not ended or is kept for its parent.
+function M.forget(id)
+  local job = endings.find(id)
+  if not job or not jobs.ENDED[job.status] or trees.parent_of(job) then return job and 0 end
   lifecycle.erase(job)
   return 1
 end
+
+-- What a delivery says of how far it has come. It is stored as it is.
+function M.progress(id, token, progress)
+  local job = jobs.get(id)
+  if job and job.status == 'running' and job.token == token then
+    job.progress = progress
+    records.touch(job)
+  end
+end
+
+-- For tests: makes the first scheduled job due now. Returns whether there was one.
+function M.hasten()
+  local job = places.first_scheduled()
+  if job then lifecycle.hasten(job) end
+  return job and true
+end
+
+return M

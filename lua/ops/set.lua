@@ -1,38 +1,54 @@
--- An operator's settings.
+-- An operator's settings. Each takes a table of what is to change.
 
--- A semaphore's name, and its limit or -1 for none. The caller goes on with `review`, to know when all
--- have been looked at. So does a timer, because the caller may die first.
-function M.limit(op)
-  local res = resources.get(op[3])
-  res.override = op[4]
-  records.touch(res)
-  if op[4] >= 0 then call('ZADD', INDEX, '0', 'm' .. res.name) else call('ZREM', INDEX, 'm' .. res.name) end
-  units.reconsider(res)
-  reviews.page(res.name, 'clients', '') -- before the line is served, as they may be older
-  local turn = 't' .. res.name .. '\253'
-  local others = index.count(INDEX, 'z' .. res.name .. END) + index.count(INDEX, 'z' .. turn)
-  if others + index.count(BACKLOG, 'l' .. turn) > 0 then reviews.later(res.name, 'clients', '') end
+local counts = require('scheduler.counts')
+local limits = require('admission.limits')
+local messages = require('leases.messages')
+local needs = require('store.needs')
+local records = require('store.records')
+local schema = require('store.schema')
+local workers = require('scheduler.workers')
+
+local M = {}
+
+local function change(record, changes)
+  for name, value in pairs(changes) do
+    record[name] = value
+  end
+  records.touch(record)
+  return record
 end
 
--- A semaphore's name, where to look, and the entry to go on from. As reviews.page.
-function M.review(op)
-  return reviews.page(op[3], op[4], op[5])
+-- A semaphore's or a rate's limit, or -1 for none. A rate's is for the period `per`, or else for each of its periods.
+-- If the rate is in use, but not with that period, it changes nothing and returns the periods that are.
+function M.limit(name, limit, per)
+  local others = {}
+  for _, resource in ipairs(per and limit >= 0 and limits.periods(name) or {}) do
+    others[#others + 1] = select(2, needs.split(resource))
+    if others[#others] == per then
+      others = {}
+      break
+    end
+  end
+  if others[1] then return others end
+  limits.set(name, per, limit)
 end
 
--- name, maximum, servers, paused. Each that is false stays as it is.
-function M.queue(op)
-  local q = queues.queue(op[3])
-  q.maximum, q.servers, q.paused = op[4] or q.maximum, op[5] or q.servers, op[6] or q.paused
-  records.touch(q)
-  ns.new_work = true
+-- maximum, servers, paused, max_waiting
+function M.queue(name, changes)
+  counts.reopen('queue', change(schema.Queue.get(name), changes))
 end
 
--- name, and its maximum or -1 for none.
-function M.server(op)
-  local server = queues.server(op[3])
-  server.override = op[4]
-  records.touch(server)
-  for _, worker in ipairs(workers.of_server(server.name)) do
-    messages.tell(worker.lease, 'work', '', 0)
+-- weight, maximum, paused
+function M.tenant(name, changes)
+  counts.reopen('tenant', change(schema.Tenant.get(name), changes))
+end
+
+-- override: its maximum, or -1 for none
+function M.server(name, changes)
+  change(schema.Server.get(name), changes)
+  for _, worker in ipairs(workers.of_server(name)) do
+    messages.tell(worker.name, 'work', '', 0)
   end
 end
+
+return M

@@ -1,0 +1,83 @@
+-- An operator's limits, which win over those that requests state.
+
+local ctx = require('store.context')
+local grants = require('admission.grants')
+local lists = require('store.lists')
+local names = require('store.names')
+local needs = require('store.needs')
+local rates = require('admission.rates')
+local records = require('store.records')
+local tickets = require('store.tickets')
+local timers = require('leases.timers')
+local units = require('admission.units')
+
+local M = {}
+
+local PAGE = 100
+
+-- Returns a page of those set aside to their places. `cursor` is a resource's name and the last entry seen.
+function M.review(cursor)
+  local name, after = cmsgpack.unpack(cursor)
+  local entries = lists.aside:first(name, PAGE, after)
+  for _, entry in ipairs(entries) do
+    local t = tickets.get((lists.aside:parse(entry)))
+    if t and t.aside then grants.join(t) end
+  end
+  ctx.budget = ctx.budget - #entries
+  if entries[PAGE] then timers.later('review', cmsgpack.pack(name, entries[PAGE])) end
+end
+
+local function changed(name)
+  units.reconsider(units.resource(name))
+  M.review(cmsgpack.pack(name, false)) -- before the line is served, as they may be older
+end
+
+-- The resources that a rate's name has in use, one for each period.
+function M.periods(family)
+  local found, seen, start = {}, {}, family .. names.PART
+  local function note(name)
+    if not seen[name] then seen[name], found[#found + 1] = true, name end
+  end
+  for _, list in ipairs({ lists.spent, lists.line, lists.aside, lists.offers }) do
+    for _, name in ipairs(list:owners(start, PAGE)) do
+      note(name)
+    end
+  end
+  for _, entry in ipairs(lists.limits:starting(start, PAGE)) do
+    note((lists.limits:parse(entry)))
+  end
+  return found
+end
+
+-- Sets the limit of a semaphore, of one period of a rate, or of those of a rate's name that have none. -1 is none.
+function M.set(name, per, limit)
+  local whole = needs.kind(name) == 'rate' and not per
+  name = per and needs.rate_name(name, per) or name
+  local record = whole and rates.family(name) or units.resource(name)
+  record.override = limit
+  records.touch(record)
+  lists.limits:set(limit >= 0, nil, name)
+  for _, each in ipairs(whole and M.periods(name) or { name }) do
+    changed(each)
+  end
+end
+
+-- Stops the grants of all a rate's periods until a time. Of several pauses, the one that ends last wins.
+function M.pause(name, ends)
+  local family = rates.family(name)
+  if ends > family.paused_until then
+    if family.paused_until > 0 then timers.cancel_chore(family.paused_until, 'pause due', name) end
+    family.paused_until = ends
+    timers.plan_chore(ends, 'pause due', name)
+    records.touch(family)
+  end
+  return family.paused_until
+end
+
+function M.end_pause(name)
+  local family = rates.family(name)
+  family.paused_until = 0
+  records.touch(family)
+end
+
+return M

@@ -1,0 +1,118 @@
+-- One call: a client's batch of operations, run once and as a whole. README.md describes the request and the reply.
+
+local ctx = require('store.context')
+local events = require('store.events')
+local grants = require('admission.grants')
+local head = require('store.head')
+local messages = require('leases.messages')
+local records = require('store.records')
+local recovery = require('leases.recovery')
+local timers = require('leases.timers')
+local writes = require('store.writes')
+
+local BUDGET, LEAST_BUDGET = 300, 100
+local UPKEEP = 0 -- a higher sequence number is a call that must not run twice, and a lower one needs no lease
+
+local function begin(keys, me, full)
+  for name in pairs(ctx) do
+    ctx[name] = nil
+  end
+  local state, index, jobs, backlog, ended = unpack(keys)
+  local seconds, microseconds = unpack(redis.call('TIME'))
+  ctx.keys = { state = state, index = index, jobs = jobs, backlog = backlog, ended = ended }
+  ctx.now, ctx.me, ctx.full, ctx.budget = seconds * 1e6 + microseconds, me, full, BUDGET
+  ctx.cache, ctx.changed, ctx.changes, ctx.undo = {}, {}, {}, {}
+end
+
+-- Follows up all that has happened, until nothing more does.
+local function drain()
+  while ctx.unserved or ctx.events do
+    if ctx.unserved then grants.serve() end
+    for _, event in ipairs(events.take() or {}) do
+      require('handlers')[event.kind](event.subject)
+    end
+  end
+end
+
+local function run_each(next_timer)
+  while ctx.budget > 0 do
+    local kind, subject = next_timer()
+    if not kind then return end
+    events.emit(kind, subject)
+    drain()
+  end
+end
+
+local function run_timers()
+  recovery.may_grant() -- after a change of history, leases get a full term
+  run_each(timers.next_expiry)
+  recovery.try_to_end()
+  drain()
+  run_each(timers.next_chore)
+  if ctx.budget <= 0 then timers.continue() end
+end
+
+-- Returns what to answer in place of running the call, if anything.
+local function refusal(sequence, last)
+  if sequence < UPKEEP then return end
+  if not last.epoch then return redis.error_reply('STALE the lease is unknown') end
+  if sequence == UPKEEP then return end
+  if last.epoch ~= ctx.head.epoch then return redis.error_reply('STALE the history of this server has changed') end
+  if sequence < last.sequence then return redis.error_reply('LATE a newer call has run') end
+  if sequence == last.sequence then
+    redis.call('HSET', ctx.keys.state, 'Format', head.FORMAT) -- WAIT confirms nothing without a write
+    return head.reply_of(last)
+  end
+end
+
+local function operate(file, name, ...)
+  return require('ops.' .. file)[name](...)
+end
+
+local function run(sequence, request)
+  local format, last = head.load()
+  if format and format ~= head.FORMAT then
+    return redis.error_reply(('FORMAT %d'):format(format))
+  end
+  local refused = refusal(sequence, last)
+  if refused then return refused end
+
+  if timers.any_due() then
+    run_timers()
+    ctx.budget = math.max(ctx.budget, LEAST_BUDGET) -- the caller's own operations get a share
+  end
+  local reply = { false, 0, false } -- messages and the next expiry, and then a result for each operation
+  for i = 3, #request do
+    if ctx.gone and sequence >= UPKEEP then break end
+    reply[i] = operate(unpack(request[i])) or false
+    drain()
+  end
+  if not ctx.head.history then return cmsgpack.pack(reply) end -- there is no namespace, and none was asked for
+  if ctx.head.paused > 0 and timers.any_due() then run_timers() end -- this may have been the last to check in
+  if ctx.new_work and ctx.head.idle > 0 then require('scheduler.wakeups').send() end
+  if ctx.alarm then require('scheduler.wakeups').send_alarm(ctx.alarm) end
+
+  reply[1], reply[2] = ctx.replies or false, ctx.head.expiry
+  local packed = cmsgpack.pack(reply)
+  if sequence > UPKEEP and not ctx.gone then head.remember(last, sequence, packed) end
+  records.commit(head.commands())
+  if ctx.outbox then messages.publish() end
+  if ctx.gone and sequence >= UPKEEP then return redis.error_reply('STALE the lease has ended') end
+  return packed
+end
+
+local function attempt(keys, packed_request, full)
+  local request = cmsgpack.unpack(packed_request)
+  local me, sequence = unpack(request, 1, 2)
+  begin(keys, me, full)
+  return run(sequence, request)
+end
+
+-- A second argument says that Redis is full.
+return function(keys, arguments)
+  ctx.undo, ctx.redo = {}, nil
+  local succeeded, reply = pcall(attempt, keys, arguments[1], arguments[2] ~= nil)
+  if succeeded then return reply end
+  pcall(writes.recover)
+  return redis.error_reply('ENGINE ' .. tostring(type(reply) == 'table' and reply.err or reply))
+end
