@@ -4,13 +4,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from coord import checks, codec, resources
 from coord.checks import MAX_PRIORITY, text
+from coord.protocol import queries
 from coord.resources import Resource
 from coord.session.steps import Flow, Op, ask
 from coord.tasks.call import decode_arguments
+lazy from coord.flows import bodies
 
 
 class JobStatus(StrEnum):
@@ -22,14 +25,59 @@ class JobStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
-# By the engine's number. It tells a job that waits in a line (2) from one that waits for a slot (3).
 STATUSES = dict(enumerate(map(JobStatus, "scheduled waiting waiting running done failed cancelled".split()), 1))
 DONE = 5
-_LISTS = {JobStatus.WAITING: (b"ready", b"line", b"turn", b"aside", b"scheduled")}
 
 
 def moment(redis_time: float) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=redis_time)
+
+
+def _id(ref: bytes) -> str | None:
+    return text(ref[1:]) or None
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class TreeInfo:
+    """What a job has returned: first its children run, and then one step."""
+
+    id: str
+    children: int
+    open: int  # children that have not ended
+    failed: int  # children that failed or were cancelled
+    failed_child: str | None  # the id of one of those
+    step: str | None  # the id of the next call of a chain, of `then` or of `otherwise`, once it exists
+    released: bool  # the job gave up its locks and permits
+    waiting_for: str | None  # "children" or "step", until the tree has ended
+
+    def child(self, number: int) -> str:
+        """The id of a child, counting from 0."""
+        return f"{self.id}.{number}"
+
+    @classmethod
+    def parse(cls, row: Any) -> TreeInfo:
+        return cls(
+            id=text(row.id),
+            children=row.size,
+            open=row.open,
+            failed=row.failures,
+            failed_child=_id(row.culprit),
+            step=_id(row.step),
+            released=row.released,
+            waiting_for=("step" if row.step else "children") if row.active else None,
+        )
+
+
+def _progress(row: Any) -> Progress | None:
+    if row.tree and row.tree.size:
+        return Progress(row.tree.size - row.tree.open, row.tree.size, None)
+    return Progress(*codec.decode(row.progress)) if row.progress else None
 
 
 @dataclass(frozen=True)
@@ -39,7 +87,7 @@ class JobInfo:
     id: str
     status: JobStatus
     queue: str
-    task: str
+    task: str  # empty for a group that a client enqueued
     priority: int
     enqueued_at: datetime
     due_at: datetime | None
@@ -50,75 +98,88 @@ class JobInfo:
     deaths: int  # deliveries that ended with the death of a process
     server: str | None
     needs: tuple[Resource, ...]
-    waiting_for: Resource | None  # the one in whose line it stands
+    waiting_for: Resource | None  # the one that holds it up
     cancelling: bool
     error: str | None
     traceback: str | None
     args: list[Any] | None = None
     kwargs: dict[str, Any] | None = None
     meta: dict[str, Any] | None = None
+    tenant: str | None = None
+    expires_at: datetime | None = None  # by when it must start
+    parent: str | None = None
+    progress: Progress | None = None
+    tree: TreeInfo | None = None
 
     @classmethod
-    def parse(cls, row: list[Any], body: bytes, outcome: bytes) -> JobInfo:
-        ref, status, queue, task, rank, asked, due, began, attempts, failures, deaths, server, spec, cancel, line = row
-        needs = {need.name: resources.as_resource(need) for need in resources.unpack(spec)}
+    def parse(cls, row: Any, body: bytes = b"", outcome: bytes = b"") -> JobInfo:
+        needs = {(need.name, need.period): resources.as_resource(need) for need in resources.unpack(row.spec)}
         error, traceback = codec.decode(outcome) if outcome else (None, None)
         args = kwargs = meta = None
         with suppress(Exception):  # no body, or one that cannot be read, which the job's error will say
             args, kwargs, meta = decode_arguments(body)
-        ended = status >= DONE
+        status = JobStatus(row.status.decode())
+        begun = row.ended or status is JobStatus.RUNNING or (row.tree and row.tree.active)
         return cls(
-            id=text(ref[1:]),
-            status=STATUSES[status],
-            queue=text(queue),
-            task=text(task),
-            priority=MAX_PRIORITY - rank,
-            enqueued_at=moment(asked),
-            due_at=None if ended else moment(due),
-            started_at=moment(began) if began and (ended or STATUSES[status] is JobStatus.RUNNING) else None,
-            ended_at=moment(due) if ended else None,
-            attempts=attempts,
-            failures=failures,
-            deaths=deaths,
-            server=text(server) or None,
+            id=text(row.id[1:]),
+            status=status,
+            queue=text(row.queue),
+            task=text(row.task),
+            priority=MAX_PRIORITY - row.rank,
+            enqueued_at=moment(row.created),
+            due_at=None if row.ended else moment(row.due),
+            started_at=moment(row.started) if row.started and begun else None,
+            ended_at=moment(row.ended) if row.ended else None,
+            attempts=row.attempt,
+            failures=row.failures,
+            deaths=row.deaths,
+            server=text(row.server) or None,
             needs=tuple(needs.values()),
-            waiting_for=needs.get(line),
-            cancelling=cancel,
+            waiting_for=needs.get((row.waiting_for.name, row.waiting_for.per)) if row.waiting_for else None,
+            cancelling=row.cancelling,
             error=error,
             traceback=traceback,
             args=args,
             kwargs=kwargs,
             meta=meta,
+            tenant=text(row.tenant) or None,
+            expires_at=moment(row.deadline) if row.deadline else None,
+            parent=_id(row.parent),
+            progress=_progress(row),
+            tree=TreeInfo.parse(row.tree) if row.tree else None,
         )
 
 
-def page(status: JobStatus, source: bytes, queue: bytes, after: bytes) -> Flow[tuple[list[JobInfo], bytes]]:
-    """One page of a listing, and where the next starts."""
-    rows, after = yield from ask(Op(b"inspect", b"jobs", source, queue, after))
-    infos = [JobInfo.parse(*row) for row in rows]
-    found = [info for info in infos if info.status is status]
-    if status is JobStatus.WAITING and source == b"scheduled" and len(found) < len(infos):
-        return found, b""  # the rest are not due either
-    return found, after or b""
+def read(ref: bytes) -> Flow[JobInfo | None]:
+    if not (row := (yield from ask(Op(*queries.job(ref))))):
+        return None
+    return JobInfo.parse(row, (yield from bodies.fetch(row.body)), (yield from bodies.fetch(row.outcome)))
+
+
+def page(query: queries.Query) -> Flow[tuple[list[JobInfo], bytes]]:
+    """The jobs of a `queries.jobs`, and the cursor of the next page, which is empty after the last."""
+    reply, infos = (yield from ask(Op(*query))), []
+    for row in reply.rows:
+        infos.append(JobInfo.parse(row, outcome=(yield from bodies.fetch(row.outcome))))
+    return infos, reply.cursor or b""
 
 
 class Listing:
     """Jobs by status, a page at a time."""
 
-    def __init__(self, status: str | None, queue: str | None) -> None:
+    def __init__(self, status: str | None, queue: str | None, task: str | None = None, tenant: str | None = None):
         if status is not None and status not in list(JobStatus):
             raise ValueError(f"status must be one of {', '.join(JobStatus)}, not {status!r}")
-        statuses = list(JobStatus) if status is None else [JobStatus(status)]
-        self._sources = [(s, source) for s in statuses for source in _LISTS.get(s, (s.encode(),))]
-        self._queue = b"" if queue is None else checks.name(queue, "a queue's name")
-        self._after = b""
+        given = {"queue": queue, "task": task, "tenant": tenant}
+        names = {what: checks.name(name, f"a {what}'s name") for what, name in given.items() if name is not None}
+        self.query = partial(queries.jobs, status=status, **names)
+        self._cursor: bytes | None = b""
 
     def next_page(self) -> Flow[list[JobInfo]]:
         """Empty at the end."""
-        while self._sources:
-            infos, self._after = yield from page(*self._sources[0], self._queue, self._after)
-            if not self._after:
-                del self._sources[0]
+        while self._cursor is not None:
+            infos, cursor = yield from page(self.query(self._cursor))
+            self._cursor = cursor or None
             if infos:
                 return infos
         return []

@@ -1,17 +1,22 @@
 """The state of a namespace, as frozen dataclasses. It is read a page at a time, not in one step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from itertools import count
 from typing import Any
 
 from coord import checks
 from coord.checks import text
 from coord.flows.jobinfo import moment
 from coord.flows.settings import names_in
+from coord.protocol import queries
 from coord.resources import EXCLUSIVE, KINDS
 from coord.session.session import Session
 from coord.session.steps import Flow, Op, ask
+
+TENANTS = 20  # of those that run the most, and again of those that wait the most
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,29 @@ class TicketInfo:
     age: float  # seconds since it was granted, or since it asked
     ends_at: datetime | None
     detached: bool
+    parent: bool = False  # a job that holds for its tree, with no process
+
+
+@dataclass(frozen=True)
+class PeriodInfo:
+    """One period of a rate."""
+
+    per: float
+    used: int
+    limit: int | None
+    override: int | None
+    waiting: int
+
+    @property
+    def debt(self) -> int:
+        """Units over the limit, which have to come back before any are granted."""
+        return 0 if self.limit is None else max(self.used - self.limit, 0)
 
 
 @dataclass(frozen=True)
 class ResourceInfo:
+    """For a rate, `used` and `limit` are those of the period that is nearest to its limit."""
+
     kind: str  # lock, semaphore or rate
     name: str
     used: int
@@ -41,26 +65,45 @@ class ResourceInfo:
     set_aside: int  # waiters that are not connected, or are heavier than the limit
     holders: tuple[TicketInfo, ...]
     waiters: tuple[TicketInfo, ...]  # in order
+    reserved: int = 0  # how many of its holders have only a reservation
+    periods: tuple[PeriodInfo, ...] = ()  # of a rate, the shortest first
+    paused_for: float = 0.0  # seconds
 
     @property
     def idle(self) -> bool:
-        return not (self.used or self.waiting or self.set_aside) and self.override is None
+        return not (self.used or self.waiting or self.set_aside or self.paused_for) and self.override is None
 
 
 @dataclass(frozen=True)
 class QueueInfo:
     name: str
-    maximum: int
-    paused: bool
-    servers: tuple[str, ...]
-    running: int
-    waiting: int
-    scheduled: int
-    failed: int
+    maximum: int = 0
+    paused: bool = False
+    servers: tuple[str, ...] = ()
+    running: int = 0
+    waiting: int = 0
+    scheduled: int = 0
+    failed: int = 0
+    parents: int = 0  # jobs that wait for their trees. They are not among `waiting`
+    max_waiting: int = 0
 
     @property
     def idle(self) -> bool:
-        return self == QueueInfo(self.name, 0, False, (), 0, 0, 0, 0)
+        return self == QueueInfo(self.name)
+
+
+@dataclass(frozen=True)
+class TenantInfo:
+    name: str
+    weight: float = 1
+    maximum: int = 0
+    paused: bool = False
+    running: int = 0
+    waiting: int = 0
+
+    @property
+    def idle(self) -> bool:
+        return self == TenantInfo(self.name)
 
 
 @dataclass(frozen=True)
@@ -114,48 +157,76 @@ class Snapshot:
     truncated: bool  # there are more resources than were asked for
     lock_holds: int
     lock_waiters: int
+    lock_reservations: int
+    tenants: tuple[TenantInfo, ...]  # those that run the most jobs, and those with the most waiting
 
     def resource(self, name: str, kind: str | None = None) -> ResourceInfo | None:
         return next((r for r in self.resources if r.name == name and kind in (None, r.kind)), None)
 
-    def queue(self, name: str) -> QueueInfo | None:
-        return next((queue for queue in self.queues if queue.name == name), None)
+    def queue(self, name: str) -> QueueInfo:
+        """An idle queue has zeros."""
+        return next((queue for queue in self.queues if queue.name == name), QueueInfo(name))
+
+    def tenant(self, name: str) -> TenantInfo | None:
+        """None if it is not among the busiest."""
+        return next((tenant for tenant in self.tenants if tenant.name == name), None)
 
     def server(self, name: str) -> ServerInfo | None:
         return next((server for server in self.servers if server.name == name), None)
 
 
-def _ticket(row: list[Any], lock: bool, now: int) -> TicketInfo:
-    ticket, host, pid, token, asked, ends, detached, task, weight = row
+def _ticket(row: Any, lock: bool, now: int) -> TicketInfo:
     return TicketInfo(
-        id=text(ticket[1:] if task else ticket),
-        task=text(task) or None,
-        host=text(host) or None,
-        pid=pid or None,
-        weight=1 if lock else weight,
-        shared=lock and weight == 1,
-        token=token or None,
-        age=max(now - (token or asked), 0) / 1e6,
-        ends_at=moment(ends) if ends else None,
-        detached=detached,
+        id=text(row.id[1:] if row.job else row.id),
+        task=text(row.task) if row.job else None,
+        host=text(row.host) or None,
+        pid=row.pid or None,
+        weight=1 if lock else row.weight,
+        shared=lock and row.weight == 1,
+        token=row.token or None,
+        age=max(now - (row.token or row.asked), 0) / 1e6,
+        ends_at=moment(row.ends) if row.ends else None,
+        detached=row.detached,
+        parent=row.parent,
     )
 
 
-def _resource(row: list[Any]) -> ResourceInfo:
-    name, used, stated, override, waiting, aside, holders, waiters, now = row
-    lock, limit = name.startswith(b"l"), override if override >= 0 else stated or None
+def _override(*stored: int) -> int | None:
+    return next((limit for limit in stored if limit >= 0), None)
+
+
+def _period(part: Any, shared_override: int) -> PeriodInfo:
+    override = _override(part.override, shared_override)
+    limit = part.stated or None if override is None else override
+    return PeriodInfo(part.per / 1e6, part.used, limit, override, part.waiting)
+
+
+def _fullness(period: PeriodInfo) -> tuple[bool, bool, float]:
+    return period.limit == 0, period.waiting > 0, period.used / (period.limit or 1)
+
+
+def _resource(reply: Any, tickets: int) -> ResourceInfo:
+    kind, parts = KINDS[reply.name[:1]], sorted(reply.parts, key=lambda part: part.per)
+    periods, override = [_period(part, reply.override) for part in parts], _override(reply.override)
+    tightest = max(periods, key=_fullness, default=PeriodInfo(0, 0, override, override, 0))
+    used, limit, lock = tightest.used, tightest.limit, kind == "lock"
     if lock:
         used, limit = used // EXCLUSIVE + used % EXCLUSIVE, None if used % EXCLUSIVE else 1
+    holders = [_ticket(row, lock, reply.now) for part in parts for row in part.holders]
+    waiters = [_ticket(row, lock, reply.now) for part in parts for row in part.waiters]
     return ResourceInfo(
-        kind=KINDS[name[:1]],
-        name=text(name[1:]),
+        kind=kind,
+        name=text(reply.name[1:]),
         used=used,
         limit=limit,
-        override=override if override >= 0 else None,
-        waiting=waiting,
-        set_aside=aside,
-        holders=tuple(_ticket(holder, lock, now) for holder in holders),
-        waiters=tuple(_ticket(waiter, lock, now) for waiter in waiters),
+        override=next((each.override for each in (tightest, *periods) if each.override is not None), None),
+        waiting=sum(part.waiting for part in parts),
+        set_aside=sum(part.aside for part in parts),
+        holders=tuple(holders[:tickets]),
+        waiters=tuple(waiters[:tickets]),
+        reserved=sum(part.reserved for part in parts),
+        periods=tuple(periods) if kind == "rate" else (),
+        paused_for=max(reply.paused_until - reply.now, 0) / 1e6,
     )
 
 
@@ -171,8 +242,8 @@ def ask_all(session: Session, ops: Sequence[Op], cost: int) -> Flow[list[Any]]:
 
 def read_resources(session: Session, names: list[bytes], tickets: int) -> Flow[list[ResourceInfo]]:
     """Resources by their stored names, each with up to `tickets` holders and as many waiters."""
-    ops = [Op(b"inspect", b"resource", name, tickets) for name in names]
-    return list(map(_resource, (yield from ask_all(session, ops, 8 + tickets))))
+    replies = yield from ask_all(session, [Op(*queries.resource(name, tickets)) for name in names], 8 + tickets)
+    return [_resource(reply, tickets) for reply in replies]
 
 
 def stored_names(name: str, kind: str | None) -> list[bytes]:
@@ -186,85 +257,151 @@ def read_named(session: Session, name: str, kind: str | None, tickets: int) -> F
     return read_resources(session, stored_names(name, kind), tickets)
 
 
-def _all_rows(what: bytes, *arguments: bytes) -> Flow[list[Any]]:
-    rows: list[Any] = []
-    after: Any = b""
-    while after is not False:
-        page, after = yield from ask(Op(b"inspect", what, after, *arguments))
-        rows += page
-    return rows
+def _pages(query: Callable[[bytes], queries.Query], most: int | None = None) -> Flow[list[Any]]:
+    pages, cursor = [], b""
+    for _ in count() if most is None else range(most):
+        pages.append((yield from ask(Op(*query(cursor)))))
+        if not (cursor := pages[-1].cursor):
+            break
+    return pages
+
+
+def _rows(query: Callable[[bytes], queries.Query], pages: int | None = None) -> Flow[list[Any]]:
+    return [row for page in (yield from _pages(query, pages)) for row in page.rows]
 
 
 def read_holders(name: str, kind: str) -> Flow[list[TicketInfo]]:
     """All of them, however many."""
-    rows = yield from _all_rows(b"holders", *stored_names(name, kind))
-    return [_ticket(row, kind == "lock", now) for row, now in rows]
+    pages = yield from _pages(partial(queries.holders, *stored_names(name, kind)))
+    return [_ticket(row, kind == "lock", page.now) for page in pages for row in page.rows]
 
 
 def read_limits() -> Flow[dict[str, int]]:
-    return {text(name): limit for name, limit in (yield from _all_rows(b"limits"))}
+    """Those that an operator has set on semaphores."""
+    return {text(row.name[1:]): row.limit for row in (yield from _rows(queries.limits)) if row.name[:1] == b"s"}
+
+
+def read_rate_limits() -> Flow[dict[tuple[str, float | None], int]]:
+    """The same for rates, by name and period. With no period, it is for all of them."""
+    rows = yield from _rows(queries.limits)
+    return {(text(row.name[1:]), row.per / 1e6 or None): row.limit for row in rows if row.name[:1] == b"r"}
 
 
 def read_schedules() -> Flow[list[ScheduleInfo]]:
-    now, rows = yield from ask(Op(b"cron", b"list"))
+    reply = yield from ask(Op(*queries.schedules()))
     return [
         ScheduleInfo(
-            text(task), text(cron), text(zone), text(queue), moment(due), (due - now) / 1e6, text(last[1:]) or None
+            task=text(row.task),
+            cron=text(row.expression),
+            tz=text(row.zone),
+            queue=text(row.queue),
+            next_at=moment(row.next),
+            due_in=(row.next - reply.now) / 1e6,
+            last_job=text(row.last[1:]) or None,
         )
-        for task, cron, zone, queue, due, last in rows
+        for row in reply.schedules
     ]
 
 
-def _queue(row: list[Any]) -> QueueInfo:
-    name, maximum, paused, servers, *counts = row
-    return QueueInfo(text(name), maximum, bool(paused), names_in(servers), *counts)
+def _queue(row: Any) -> QueueInfo:
+    counts = row.running, row.waiting, row.scheduled, row.failed, row.parents
+    return QueueInfo(text(row.name), row.maximum, row.paused, names_in(row.servers), *counts, row.max_waiting)
 
 
 def read_queue(name: str) -> Flow[QueueInfo]:
     """A queue that Redis does not know has no jobs and the default settings."""
-    return _queue((yield from ask(Op(b"inspect", b"queue", checks.name(name, "a queue's name")))))
+    return _queue((yield from ask(Op(*queries.queue(checks.name(name, "a queue's name"))))))
 
 
 def read_queues() -> Flow[tuple[QueueInfo, ...]]:
-    return tuple(map(_queue, (yield from _all_rows(b"queues"))))
+    return tuple(map(_queue, (yield from _rows(queries.queues))))
+
+
+def _tenant(row: Any) -> TenantInfo:
+    return TenantInfo(text(row.name), row.weight, row.maximum, row.paused, row.running, row.waiting)
+
+
+def read_tenant(name: str) -> Flow[TenantInfo]:
+    return _tenant((yield from ask(Op(*queries.tenant(checks.name(name, "a tenant's name"))))))
+
+
+def read_tenants() -> Flow[tuple[TenantInfo, ...]]:
+    """All that have jobs or settings, however many."""
+    return tuple(map(_tenant, (yield from _rows(queries.tenants))))
+
+
+def busiest_tenants(most: int = TENANTS) -> Flow[tuple[TenantInfo, ...]]:
+    """Up to `most` by running jobs and as many by waiting ones, the longest backlog first."""
+    pages = 1 + most // 50
+    rows = (yield from _rows(queries.tenants, pages)) + (yield from _rows(queries.busy_tenants, 4 + pages))
+    found = {row.name: _tenant(row) for row in rows}.values()
+    by_waiting = sorted(found, key=lambda t: (-t.waiting, -t.running, t.name))
+    chosen = {*by_waiting[:most], *sorted(by_waiting, key=lambda t: -t.running)[:most]}
+    return tuple(tenant for tenant in by_waiting if tenant in chosen)
 
 
 def read_servers() -> Flow[tuple[ServerInfo, ...]]:
-    records = yield from _all_rows(b"servers")
+    records = yield from _rows(queries.servers)
     workers: dict[bytes, list[WorkerInfo]] = {}
-    for server, maximum, host, pid, queues, tasks, *state in (yield from _all_rows(b"workers")):
-        worker = WorkerInfo(text(host), pid, maximum, names_in(queues), names_in(tasks), *state)
-        workers.setdefault(server, []).append(worker)
+    for page in (yield from _pages(queries.workers)):
+        crews = {crew.name: (names_in(crew.queues), names_in(crew.tasks)) for crew in page.crews}
+        for w in page.rows:
+            worker = WorkerInfo(text(w.host), w.pid, w.maximum, *crews[w.crew], w.running, w.connected, w.slots)
+            workers.setdefault(w.server, []).append(worker)
     servers = []
-    for name, running, override, stated in records:
-        maximum, own = override if override >= 0 else stated or None, tuple(workers.get(name, ()))
-        servers.append(ServerInfo(text(name), maximum, override if override >= 0 else None, running, own))
+    for row in records:
+        override, own = _override(row.override), tuple(workers.get(row.name, ()))
+        maximum = row.stated or None if override is None else override
+        servers.append(ServerInfo(text(row.name), maximum, override, row.running, own))
     return tuple(servers)
 
 
-def resource_names(most: int) -> Flow[tuple[list[bytes], bool]]:
-    """Those with an override or a line come first, so they are the last to be cut. True if some were."""
+def resource_names(most: int, kinds: bytes = b"lsr", *, notable: bool = False) -> Flow[tuple[list[bytes], bool]]:
+    """The `notable` ones, with a setting or a line, come first, so they are the last to be cut. True if some were."""
     found: dict[bytes, None] = {}
-    for source in (b"m", b"ls", b"lr", b"ll", b"lt", b"z", b"hs", b"g", b"hl"):
-        after: Any = b""
-        while after is not False and len(found) <= most:
-            names, after = yield from ask(Op(b"inspect", b"names", source, after, most + 1))
-            found.update((name[1:].partition(b"\xfd")[0] if name[:1] == b"t" else name, None) for name in names)
+    cursor = b""
+    while len(found) <= most:
+        page = yield from ask(Op(*queries.resources(cursor, count=min(most + 1, 1000), kinds=kinds, notable=notable)))
+        found.update(dict.fromkeys(page.rows))
+        if not (cursor := page.cursor):
+            break
     return list(found)[:most], len(found) > most
 
 
+def read_totals() -> Flow[dict[str, tuple[int, int, int]]]:
+    """By kind of resource, the numbers of holds, reservations and waiters."""
+    totals = yield from ask(Op(*queries.totals()))
+    reserved = [totals.offers, *(yield from _rows(queries.reservations))]
+    return {
+        kind: (getattr(totals.holds, kind), sum(getattr(row, kind) for row in reserved), getattr(totals.waiters, kind))
+        for kind in KINDS.values()
+    }
+
+
 def ping() -> Flow[bool]:
-    yield from ask(Op(b"inspect", b"summary"))
+    yield from ask(Op(*queries.summary()))
     return True
 
 
 def take(session: Session, resources: int, tickets: int) -> Flow[Snapshot]:
     checks.count(resources, "resources", 0)
     checks.count(tickets, "tickets", 0, 1000)
-    now, paused, _, clients, holds, waiters = yield from ask(Op(b"inspect", b"summary"))
+    summary = yield from ask(Op(*queries.summary()))
+    holds, reservations, waiters = (yield from read_totals())["lock"]
     queues = yield from read_queues()
     servers = yield from read_servers()
     names, truncated = yield from resource_names(resources)
     infos = yield from read_resources(session, names, tickets)
-    live = tuple(info for info in infos if not info.idle)
-    return Snapshot(moment(now), paused > 0, clients, queues, servers, live, truncated, holds[0], waiters[0])
+    return Snapshot(
+        taken_at=moment(summary.now),
+        recovering=summary.paused,
+        clients=summary.clients,
+        queues=queues,
+        servers=servers,
+        resources=tuple(info for info in infos if not info.idle),
+        truncated=truncated,
+        lock_holds=holds,
+        lock_waiters=waiters,
+        lock_reservations=reservations,
+        tenants=(yield from busiest_tenants()) if summary.tenants else (),
+    )

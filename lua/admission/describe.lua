@@ -8,15 +8,17 @@ local tickets = require('store.tickets')
 
 local M = {}
 
--- A job has a `task`. With no `token`, the ticket waits or has a reservation. `weight` is on the resource `name`.
+-- With no `token`, the ticket waits or has a reservation. `weight` is on the resource `name`.
+-- A `parent` holds for its tree.
 function M.ticket(t, name)
   local process, weight = t.taker or schema.Lease.get(t.lease), 0
   for _, need in ipairs(t.needs) do
     if need.name == name then weight = need.weight end
   end
   return {
-    id = t.id, task = t.task or '', host = process.host, pid = process.pid, detached = t.taker ~= nil,
-    token = t.token, asked = t.due or t.asked, ends = t.ends or 0, weight = weight,
+    id = t.id, job = t.task ~= nil, task = t.task or '', host = process.host, pid = process.pid,
+    detached = t.taker ~= nil, token = t.token, asked = t.due or t.asked, ends = t.ends or 0, weight = weight,
+    parent = t.status == 'parent',
   }
 end
 

@@ -3,13 +3,18 @@
 local jobs = require('store.jobs')
 local lists = require('store.lists')
 local names = require('store.names')
-local needs = require('store.needs')
 local nodes = require('store.nodes')
 local turns = require('scheduler.turns')
 
 local M = {}
 
 local FAR = 500 -- entries, or lanes, that a search reads of each list
+local FEW = 50 -- queues, or routes, that wait for one resource
+
+-- How the ids of a queue's lanes begin.
+function M.lanes_of(queue)
+  return 'l' .. queue .. names.PART
+end
 
 -- A job on several locks is in the line of each, and counts in the first.
 function M.is_listed_once(job, list, entry)
@@ -31,39 +36,40 @@ function M.find_waiting(wanted)
   end
 end
 
-local function add_lanes(found, node)
-  if node.kind == 'lane' then
-    found[#found + 1] = node.id
-  elseif #found < FAR then
-    for _, entry in ipairs(lists.children:first(node.id, FAR - #found)) do
-      add_lanes(found, nodes.listed(entry))
+-- How many jobs a lane or a route has, and how their entries begin.
+local function count_below(node)
+  local own = nodes.id('lane', node.rank, node.queue, node.task, node.needs, node.tenant)
+  if node.kind == 'lane' then return lists.ready:count(own), own .. names.END end
+  return lists.ready:count_starting(own) - lists.ready:count(own), own
+end
+
+-- Each adds the jobs that wait for a resource outside its line to `held.total`, and up to `count` to `held.first`.
+
+function M.behind_gates(held, start, count)
+  for _, parked in ipairs(lists.parked:starting('gate' .. names.PART .. start, FEW)) do
+    for _, entry in ipairs(lists.children:first((lists.parked:parse(parked)), FEW)) do
+      local total, lanes = count_below(nodes.listed(entry))
+      held.total = held.total + total
+      for _, ready in ipairs(total > 0 and lists.ready:starting(lanes, math.min(count - #held.first, total)) or {}) do
+        held.first[#held.first + 1] = jobs.get((lists.ready:parse(ready)))
+      end
     end
   end
 end
 
--- The jobs that wait for a resource but do not stand in its line: how many, and the first `count`. They are behind
--- another job on a lock, or behind a gate. `start` begins the names of resources, and all that it begins are counted.
-function M.held_back(start, count)
-  local total, first, list, owners = 0, {}, lists.ready, {}
-  if needs.kind(start) == 'lock' then
-    list, owners = lists.turns, lists.turns:owners(start, 20)
-  else
-    for _, entry in ipairs(lists.parked:starting('gate' .. names.PART .. start, 100)) do
-      add_lanes(owners, nodes.get((lists.parked:parse(entry))))
-    end
-  end
-  for _, owner in ipairs(owners) do
-    total = total + list:count(owner)
-    for i, id in ipairs(list:ids(owner, math.max(count - #first, 0) + 1)) do
+-- The job whose turn it is waits for the lock only if that is `taken`.
+function M.behind_turns(held, lock, count, taken)
+  for _, line in ipairs(lists.turns:owners(lock .. names.PART, FEW)) do
+    held.total = held.total + lists.turns:count(line)
+    for i, id in ipairs(lists.turns:ids(line, count - #held.first + 2)) do
       local job = jobs.get(id)
-      if list == lists.turns and i == 1 and job.status ~= 'behind' and job.status ~= 'ready' then
-        total = total - 1 -- it runs, or stands in the line itself
-      elseif #first < count then
-        first[#first + 1] = job
+      if not ((job.status == 'behind' or job.status == 'ready' and job.offered == 0) and (taken or i > 1)) then
+        held.total = held.total - 1
+      elseif #held.first < count then
+        held.first[#held.first + 1] = job
       end
     end
   end
-  return total, first
 end
 
 return M

@@ -27,6 +27,7 @@ return {
   edges = list('index', 'e', OWNED), -- resource: the rest of the edge; see admission/edges.lua
   spent = list('index', 'g', OWNED, '>I7I6'), -- rate: when they return and how many units
   limits = list('index', 'm'), -- resource that has an operator's limit
+  rates = list('index', 'R'), -- name of a rate that is paused, or has one limit for all its periods
 
   -- Jobs. One that has not ended is in exactly one of `scheduled`, `ready`, `blocked`, `running` and `parents`.
   scheduled = list('backlog', 's', not OWNED, '>I7HI7'), -- due time, rank and creation, job

@@ -20,7 +20,7 @@ M.Recovery = define({ prefix = 'Recovering', fields = {
 } })
 
 -- What holds for all the periods of a rate's name.
-M.Rate = define({ prefix = '', fields = { 'paused_until', 0, 'override', -1 } })
+M.Rate = define({ prefix = '', listed = lists.rates, fields = { 'paused_until', 0, 'override', -1 } })
 
 M.Queue = define({ prefix = 'Q', listed = lists.queues, fields = {
   'scheduled', 0, 'waiting', 0, 'running', 0, 'parents', 0, 'failed', 0,
