@@ -135,8 +135,12 @@ def unpack(spec: bytes) -> list[Need]:
     return needs
 
 
+def kind(stored_name: bytes) -> str:
+    return KINDS[stored_name[:1]]
+
+
 def describe(stored_name: bytes) -> str:
-    return f"{KINDS[stored_name[:1]]} {checks.text(stored_name[1:])!r}"
+    return f"{kind(stored_name)} {checks.text(stored_name[1:])!r}"
 
 
 def as_resource(need: Need) -> Resource:

@@ -3,23 +3,16 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any
 
 lazy from opentelemetry import context, propagate, trace
 
 from coord import resources
 from coord.checks import text
+from coord.protocol.replies import Delivery
 from coord.resources import Need
 from coord.tasks.call import Call, decode_body
 from coord.tasks.task import Postpone
-
-
-class Delivery(Protocol):
-    ref: bytes
-    queue: bytes
-    task_name: bytes
-    attempt: int
-    body: bytes
 
 
 def on() -> bool:
@@ -78,16 +71,20 @@ class Send:
 
 
 @contextmanager
-def job(run: Delivery) -> Iterator[None]:
+def job(delivery: Delivery) -> Iterator[None]:
     """The span of one attempt. It is current, with the caller's baggage, while the job's code runs."""
     if not on():
         yield
         return
-    caller = propagate.extract(decode_body(run.body).notes.get("trace", {}), context.Context())
+    caller = propagate.extract(decode_body(delivery.body).notes.get("trace", {}), context.Context())
     sent = trace.get_current_span(caller).get_span_context()
-    about = {"messaging.message.id": text(run.ref[1:]), "coord.task": text(run.task_name), "coord.attempt": run.attempt}
+    about = {
+        "messaging.message.id": text(delivery.id[1:]),
+        "coord.task": text(delivery.task),
+        "coord.attempt": delivery.attempt,
+    }
     links = [trace.Link(sent)] if sent.is_valid else []
-    span = _message_span("process", trace.SpanKind.CONSUMER, run.queue, about, context=caller, links=links)
+    span = _message_span("process", trace.SpanKind.CONSUMER, delivery.queue, about, context=caller, links=links)
     token = context.attach(trace.set_span_in_context(span, caller))
     try:
         with _ending(span):

@@ -101,18 +101,23 @@ local function run(sequence, request)
   return packed
 end
 
-local function attempt(keys, packed_request, full)
-  local request = cmsgpack.unpack(packed_request)
-  local me, sequence = unpack(request, 1, 2)
-  begin(keys, me, full)
-  return run(sequence, request)
+-- An error of Redis's own does not say which line sent the command. The stack is still there for `error` to tell.
+local function located(failure)
+  failure = tostring(type(failure) == 'table' and failure.err or failure)
+  if failure:find('user_%a+:%d+') then return failure end
+  return select(2, pcall(error, failure, 4))
 end
 
 -- A second argument says that Redis is full.
 return function(keys, arguments)
   ctx.undo, ctx.redo = {}, nil
-  local succeeded, reply = pcall(attempt, keys, arguments[1], arguments[2] ~= nil)
+  local succeeded, reply = xpcall(function()
+    local request = cmsgpack.unpack(arguments[1])
+    local me, sequence = unpack(request, 1, 2)
+    begin(keys, me, arguments[2] ~= nil)
+    return run(sequence, request)
+  end, located)
   if succeeded then return reply end
   pcall(writes.recover)
-  return redis.error_reply('ENGINE ' .. tostring(type(reply) == 'table' and reply.err or reply))
+  return redis.error_reply('ENGINE ' .. reply)
 end

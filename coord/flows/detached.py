@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from coord import checks
 from coord.checks import Duration
 from coord.errors import LeaseLost
+from coord.protocol import ops
 from coord.session.session import Session
 from coord.session.steps import Cleanup, DurableOp, Flow, ask
 from coord.session.ticket import Ticket
@@ -33,7 +34,7 @@ def _detached_id(ticket: str | DetachedHold) -> bytes:
 
 def detach(session: Session, ticket: Ticket, term: int) -> Flow[DetachedHold | None]:
     """Takes a held ticket off its lease. None if it was lost first."""
-    detached = yield from ask(DurableOp(b"term", b"detach", ticket.id, term))
+    detached = yield from ask(DurableOp(*ops.detach(ticket.id, term)))
     with session.mutex:
         if detached and not ticket.lost():
             session.holdings.end(ticket)
@@ -44,11 +45,11 @@ def detach(session: Session, ticket: Ticket, term: int) -> Flow[DetachedHold | N
 
 def extend_detached(ticket: str | DetachedHold, ttl: Duration) -> Flow[None]:
     term = checks.micros(checks.seconds(ttl, "ttl", positive=True))
-    if not (yield from ask(DurableOp(b"term", b"extend", _detached_id(ticket), term))):
+    if not (yield from ask(DurableOp(*ops.extend(_detached_id(ticket), term)))):
         raise LeaseLost(f"the detached hold {ticket} has ended")
 
 
 def release_detached(ticket: str | DetachedHold) -> Flow[bool]:
-    op = Cleanup(b"hold", b"release", _detached_id(ticket))
+    op = Cleanup(*ops.release(_detached_id(ticket)))
     op.durable = True
     return bool((yield from ask(op)))

@@ -10,6 +10,7 @@ from coord import checks
 from coord.checks import Duration
 from coord.errors import LeaseLost
 from coord.flows import stopping
+from coord.protocol import ops
 from coord.session import owner as owners
 from coord.session.holdings import TERM_SLACK, Release
 from coord.session.lease import NEVER, clock
@@ -20,10 +21,10 @@ from coord.session.ticket import CLOSED, ENDED, FORKED, HELD, Owner, Ticket, cal
 
 class Extend(Op):
     def __init__(self, session: Session, ticket: Ticket, term: float) -> None:
-        self.args = (b"term", b"extend", ticket.id, checks.micros(term + TERM_SLACK))
+        self.args = ops.extend(ticket.id, checks.micros(term + TERM_SLACK))
         self.holdings, self.ticket, self.persistent = session.holdings, ticket, session.closing
 
-    def settle(self, reply: Any) -> None:
+    def take_reply(self, reply: Any) -> None:
         holdings = self.holdings
         if not reply:
             holdings.lose(self.ticket, "it had ended in Redis")
@@ -104,13 +105,13 @@ class BaseHold:
 
     def _let_go(self) -> list[Op]:
         """Ends the hold here, and queues the operations that end it in Redis."""
-        ops: list[Op] = []
+        releases: list[Op] = []
         if self._released or not self._tickets:
-            return ops
+            return releases
         session = self._session
         with session.mutex:
             if self._released:
-                return ops
+                return releases
             for ticket in self._tickets:
                 self._loss = self._loss or ticket.lost()
                 if ticket.users:
@@ -125,11 +126,11 @@ class BaseHold:
                     else:
                         session.submit(op)
                         session.holdings.end(ticket)
-                        ops.append(op)
+                        releases.append(op)
             self._released = True
             if self._awaiting_loss:
                 self._signal_waiters()
-        return ops
+        return releases
 
     def _signal_waiters(self) -> None:
         for step in self._awaiting_loss:

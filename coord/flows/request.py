@@ -11,9 +11,10 @@ from coord.checks import Duration
 from coord.errors import LeaseLost
 from coord.flows import detached, reentry, stopping
 from coord.flows.blocks import OpenBlocks
-from coord.flows.detached import DetachedHold as DetachedHold
+from coord.flows.detached import DetachedHold
 from coord.flows.hold import BaseHold
 from coord.flows.waiting import Waiter
+from coord.protocol import ops
 from coord.resources import Need
 from coord.session import owner as owners
 from coord.session.holdings import Ask
@@ -101,7 +102,7 @@ class BaseRequest[H: BaseHold]:
 
     def _locked(self) -> Flow[bool]:
         for need in self._needs:
-            if (yield from ask(Op(b"wait", b"locked", need.name))):
+            if (yield from ask(Op(*ops.locked(need.name)))):
                 return True
         return False
 

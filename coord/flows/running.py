@@ -12,6 +12,7 @@ from coord.flows import stopping
 from coord.flows.hold import BaseHold
 from coord.flows.jobinfo import moment
 from coord.flows.scope import BaseScope
+from coord.protocol.replies import Delivery
 from coord.resources import Need
 from coord.session import owner
 from coord.session.lease import NEVER, clock
@@ -32,7 +33,7 @@ class Environment(Protocol):
 
 
 class Run:
-    """One delivery of a job, from the engine's row."""
+    """A delivery of a job, from its claim to its report."""
 
     stop: Exception | None = None  # what `check` raises, once the job should stop
     interrupt: Callable[[], object] | None = None  # stops its code, where that can be done; from any thread
@@ -43,18 +44,15 @@ class Run:
     ghost: bytes | None = None  # the ticket that stands for it once it is lost
     over = False  # its code has stopped
     meta: dict[str, Any]
-    ref: bytes
-    token: int
 
-    def __init__(self, site: Environment, row: list[Any]) -> None:
-        self.site, self.row = site, row
-        self.ref, self.token, self.queue, self.task_name, self.spec, self.body, _, self.due, *rest = row
-        _, self.attempt, self.failures, self.deaths = rest
+    def __init__(self, environment: Environment, delivery: Delivery) -> None:
+        self.environment, self.delivery = environment, delivery
 
     @cached_property
     def ticket(self) -> Ticket:
-        ticket = Ticket(self.site.session, resources.unpack(self.spec), self.spec, 0, False)
-        ticket.id, ticket.state, ticket.token = self.ref, HELD, self.token
+        job = self.delivery
+        ticket = Ticket(self.environment.session, resources.unpack(job.spec), job.spec, 0, False)
+        ticket.id, ticket.state, ticket.token = job.id, HELD, job.token
         return ticket
 
     @property
@@ -94,16 +92,15 @@ class BaseCurrentJob[H: BaseHold](BaseScope[H]):
 
     def __init__(self, run: Run, client: Any) -> None:
         super().__init__(client)
-        self._run = run
-        self.id = text(run.ref[1:])
-        self.task, self.queue, self.server = text(run.task_name), text(run.queue), run.site.server
-        self.attempt: int = run.attempt
-        self.token = run.token
+        self._run, job = run, run.delivery
+        self.id = text(job.id[1:])
+        self.task, self.queue, self.server = text(job.task), text(job.queue), run.environment.server
+        self.attempt, self.token = job.attempt, job.token
         self.meta = run.meta
 
     @property
     def scheduled_for(self) -> datetime:
-        return moment(self._run.due)
+        return moment(self._run.delivery.due)
 
     def check(self) -> None:
         """Raises `LeaseLost`, `JobCancelled` or `TimeoutError` once the job should stop. It does no I/O."""
@@ -121,5 +118,5 @@ def current[S: "BaseCurrentJob[Any]"](kind: type[S], asynchronous: bool) -> S:
     if run.scopes is None:
         run.scopes = {}
     if asynchronous not in run.scopes:
-        run.scopes[asynchronous] = kind(run, run.site.client(asynchronous))
+        run.scopes[asynchronous] = kind(run, run.environment.client(asynchronous))
     return cast(S, run.scopes[asynchronous])

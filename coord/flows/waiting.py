@@ -5,6 +5,7 @@ from itertools import islice
 
 from coord import checks
 from coord.errors import Unavailable
+from coord.protocol import ops
 from coord.session import owner as owners
 from coord.session.holdings import Ask
 from coord.session.lease import NEVER, clock
@@ -64,7 +65,7 @@ class Waiter:
 
     def _declare(self, held: list[bytes]) -> Flow[bool]:
         """Redis looks for a deadlock through these holds. It does not during a pause, and then this is false."""
-        ticket, op = self._ticket, Op(b"wait", b"keeping", self._ticket.id, held)
+        ticket, op = self._ticket, Op(*ops.keeping(self._ticket.id, held))
         ticket.declared, op.cost = True, 1 + len(held)
         if (yield from ask(op)):
             return True

@@ -1,20 +1,28 @@
-"""The engine's source, and the names of a namespace's keys and channels."""
+"""The engine as Redis takes it, and the names of a namespace's keys and channels."""
 
+import re
 from functools import cache
 from hashlib import sha1
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from coord.protocol.linker import link
+from coord.protocol import bundler
 
-# The cache of scripts does not survive a restart, so this marks a server that coord has just created.
-FRESH_MARK = b"return 'created by coord'"
+LIBRARY_PREFIX = "coord_"
 
 
 class Script(NamedTuple):
     source: bytes
     sha: bytes
+
+
+class Library(NamedTuple):
+    """Its function `name` runs at `maxmemory` too, and `growing` does not."""
+
+    source: bytes
+    name: bytes
+    growing: bytes
 
 
 def named(source: bytes) -> Script:
@@ -27,28 +35,48 @@ def lua_folder() -> Path:
 
 
 @cache
-def linked(folder: Path) -> str:
-    libraries, operations = (
-        {path.stem: path.read_text("utf-8") for path in sorted((folder / part).glob("*.lua"))}
-        for part in ("lib", "ops")
-    )
-    return link((folder / "engine.lua").read_text("utf-8"), libraries, operations)
+def sources() -> frozendict[str, str]:
+    folder = lua_folder()
+    paths = sorted(folder.rglob("*.lua"))
+    return frozendict({".".join(path.relative_to(folder).with_suffix("").parts): path.read_text() for path in paths})
 
 
 @cache
-def engine(*, when_full: bool) -> Script:
-    """Only the variant for `when_full` runs at `maxmemory`."""
-    return named(f"#!lua flags={'allow-oom' if when_full else ''}\n{linked(lua_folder())}".encode())
+def library() -> Library:
+    """It is named by its hash, so that two releases can run side by side."""
+    text = bundler.bundle(sources())
+    name = LIBRARY_PREFIX + named(text.encode()).sha[:12].decode()
+    source = (
+        f"#!lua name={name}\n{text}"
+        f"redis.register_function{{ function_name = '{name}', callback = run, flags = {{ 'allow-oom' }} }}\n"
+        f"redis.register_function('{name}_growing', run)"
+    )
+    return Library(source.encode(), name.encode(), f"{name}_growing".encode())
+
+
+@cache
+def engine(*, growing: bool) -> Script:
+    """For a server that refuses functions."""
+    flags = "" if growing else "allow-oom"
+    return named(f"#!lua flags={flags}\n{bundler.bundle(sources())}return run(KEYS, ARGV)".encode())
+
+
+def with_locations(error: str) -> str:
+    """Puts files and lines in place of the lines of the library or the script, whose first is not the bundle's."""
+    return re.sub(r"@?user_(?:function|script):(\d+)", lambda at: bundler.locate(sources(), int(at[1]) - 1), error)
 
 
 class Keys:
     def __init__(self, namespace: bytes) -> None:
         prefix = f"coord:{{{quote(namespace, safe=':')}}}:".encode()
         self.all = tuple(prefix + name for name in (b"state", b"index", b"jobs", b"backlog", b"ended"))
-        self.everyone = self.all[0] + b":bell"
+        self.state, _, self.jobs, _, _ = self.all
+        self.everyone = self.state + b":bell"
 
     def inbox(self, lease: bytes) -> bytes:
-        return self.all[0] + b":" + lease
+        """The channel for a client's grants and results, which whoever waits reads."""
+        return self.state + b":" + lease
 
-    def bell(self, lease: bytes) -> bytes:
+    def alarms(self, lease: bytes) -> bytes:
+        """The channel on which a client's heartbeat is asked to call. All are asked on `everyone`."""
         return self.everyone + b":" + lease

@@ -1,14 +1,13 @@
 """The queue of operations, and the one call that is on its way."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgpack
 
 from coord.session.lease import Lease
-from coord.session.steps import Op
+from coord.session.steps import Op, Transfer
 
 BATCH = 256  # in the units of Op.cost, each some microseconds of Redis's time
 UPKEEP, NO_LEASE = 0, -1  # in place of a sequence number
@@ -17,9 +16,6 @@ UPKEEP, NO_LEASE = 0, -1  # in place of a sequence number
 def pack(lease: Lease, sequence: int, ops: Sequence[Op]) -> bytes:
     # cmsgpack cannot read the `bin` type.
     return msgpack.packb([lease.id, sequence, *[op.args for op in ops]], use_bin_type=False)
-
-
-unpack: Callable[[bytes], Any] = partial(msgpack.unpackb, raw=True)
 
 
 def take(pending: deque[Op]) -> list[Op]:
@@ -34,11 +30,12 @@ def take(pending: deque[Op]) -> list[Op]:
 class Batch:
     """A call. It is sent again, unchanged, until its reply arrives or its lease is replaced."""
 
-    __slots__ = ("cost", "durable", "grows", "lease", "ops", "payload")
+    __slots__ = ("cost", "durable", "grows", "lease", "ops", "payload", "transfers")
 
     def __init__(self, lease: Lease, ops: list[Op], payload: bytes, cost: int, durable: bool, grows: bool) -> None:
         self.lease, self.ops, self.payload = lease, ops, payload
         self.cost, self.durable, self.grows = cost, durable, grows
+        self.transfers: Sequence[Transfer] = ()
 
 
 class Batches:
@@ -62,17 +59,20 @@ class Batches:
         lease.sequence += 1
         pending = self.pending
         request: list[Any] = [lease.id, lease.sequence]
-        ops, cost, durable, grows = [], 0, False, False
+        ops, cost, durable, grows, plain = [], 0, False, False, False
         for op in pending:
             op.sent = True
             ops.append(op)
             request.append(op.args)
             if op.durable:
                 durable, grows = True, grows or op.grows
-            cost += op.cost
+            cost, plain = cost + op.cost, plain or op.plain
             if cost >= BATCH:
                 break
-        self.current = batch = Batch(lease, ops, self._pack(request), cost, durable, grows)
+        batch = Batch(lease, ops, self._pack(request), cost, durable, grows)
+        if plain:
+            batch.transfers = [op for op in ops if isinstance(op, Transfer)]
+        self.current = batch
         del pending[: len(ops)]
         return batch
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 
 from coord.errors import Closed
+from coord.protocol import ops
 from coord.session import owner
 from coord.session.holdings import Release
 from coord.session.session import Session
@@ -43,7 +44,7 @@ def close(session: Session) -> Flow[None]:
     if begin(session, lambda ticket: ticket.in_block and ticket.owner is not caller):
         yield ending(session)
     else:
-        yield Cleanup(b"inspect", b"summary")  # its reply comes after those of the releases
+        yield Cleanup(*ops.read_body())  # its reply comes after those of the releases
 
 
 def finish(session: Session) -> None:

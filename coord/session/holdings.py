@@ -6,6 +6,7 @@ from heapq import heapify, heappop, heappush
 from typing import Any, Protocol
 
 from coord.checks import micros
+from coord.protocol import ops
 from coord.session import wording
 from coord.session.lease import NEVER, Lease, clock, margin
 from coord.session.spending import Spending
@@ -36,12 +37,11 @@ class Ask(Op):
     """Asks for a ticket's resources, or asks how it stands. With `last`, it leaves the line if it must wait."""
 
     def __init__(self, holdings: Holdings, ticket: Ticket, last: bool) -> None:
-        self.args = (b"hold", b"acquire", ticket.id, ticket.spec)
-        if ticket.term or ticket.asked or last:
-            self.args += (ticket.term and micros(ticket.term + TERM_SLACK), ticket.asked, last)
+        term = micros(ticket.term + TERM_SLACK) if ticket.term else 0
+        self.args = ops.acquire(ticket.id, ticket.spec, term, ticket.asked, last)
         self.holdings, self.ticket, self.cost = holdings, ticket, len(ticket.needs)
 
-    def settle(self, reply: Any) -> None:
+    def take_reply(self, reply: Any) -> None:
         holdings, ticket = self.holdings, self.ticket
         if type(reply) is not int:
             ticket.stats.busy += 1
@@ -63,7 +63,7 @@ class Ask(Op):
 
 class Release(Cleanup):
     def __init__(self, ticket: Ticket) -> None:
-        self.args, self.cost = (b"hold", b"release", ticket.id), len(ticket.needs)
+        self.args, self.cost = ops.release(ticket.id), len(ticket.needs)
 
 
 class Holdings:
@@ -155,7 +155,7 @@ class Holdings:
                 self.lose(ticket, "it reached its max_hold")
             heappop(self._terms)
         while self._leaving and self._leaving[0][0] <= now:
-            self._session.post(Cleanup(b"hold", b"release", self._leaving.popleft()[1]))
+            self._session.post(Cleanup(*ops.release(self._leaving.popleft()[1])))
         return min(self._terms[0][0] if self._terms else NEVER, self._leaving[0][0] if self._leaving else NEVER)
 
     def ask_again(self) -> Iterator[Op]:
@@ -166,7 +166,7 @@ class Holdings:
         """What a new lease must be told. Rates granted after `horizon` are unknown to Redis."""
         for ticket in self.tickets.values():
             if ticket.state == HELD:
-                op = Op(b"lease", b"restore", ticket.id, ticket.spec, ticket.token, ticket.ends)
+                op = Op(*ops.restore(ticket.id, ticket.spec, ticket.token, ticket.ends))
                 op.cost = 2 * len(ticket.needs)
                 yield op
         if horizon is not None:

@@ -5,7 +5,8 @@ Each is drawn from the kernel when it is needed. A counter would be repeated by 
 
 import os
 from binascii import b2a_base64
-from collections.abc import Callable, Iterable
+from collections import OrderedDict
+from collections.abc import Callable
 
 MOST_IN_DOUBT = 100_000
 _LETTERS = bytes.maketrans(b"+/", b"xy")
@@ -13,7 +14,7 @@ _LETTERS = bytes.maketrans(b"+/", b"xy")
 process = b""
 _pid = os.getpid()
 _fork_hooks: list[Callable[[], None]] = []
-_in_doubt: set[bytes] = set()  # generated ids whose enqueue failed, so that their next use is a second try
+_in_doubt: OrderedDict[object, int | None] = OrderedDict()
 
 
 def _random(length: int) -> bytes:
@@ -43,18 +44,23 @@ def new_job() -> bytes:
     return b"j" + _random(16)
 
 
-def mark(job: bytes) -> int:
-    """Tells one enqueue of an id from another. A second try has the mark of the first."""
-    if job in _in_doubt:
-        _in_doubt.discard(job)
-        return 0
+def new_stage() -> bytes:
+    return b"u" + _random(16)
+
+
+def mark(job: bytes, body: bytes) -> int | None:
+    """Tells one enqueue of an id from another. A second try has the mark of the first, or none for a generated id."""
+    for key in (job, (job, hash(body))) if _in_doubt else ():
+        if key in _in_doubt:
+            return _in_doubt.pop(key)
     return 1 + number()
 
 
-def doubt(jobs: Iterable[bytes]) -> None:
+def doubt(job: bytes, body: bytes, its_mark: int | None) -> None:
+    """Remembers an enqueue that failed, but may have been carried out."""
     if len(_in_doubt) > MOST_IN_DOUBT:
-        _in_doubt.clear()
-    _in_doubt.update(jobs)
+        _in_doubt.popitem(last=False)
+    _in_doubt[(job, hash(body)) if its_mark else job] = its_mark
 
 
 def after_fork(hook: Callable[[], None]) -> None:

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import Any, Protocol
 
 from coord.errors import Closed, Unavailable
+from coord.protocol.replies import unpack
 from coord.session import identity, wording
-from coord.session.batches import Batch, Batches, unpack
+from coord.session.batches import Batch, Batches
 from coord.session.holdings import Holdings
 from coord.session.lease import NEVER, Lease, clock
 from coord.session.stats import ClientStats
@@ -29,8 +30,8 @@ class Host(Protocol):
     def review_now(self) -> None: ...
 
 
-class Employer(Protocol):
-    """A worker, whose running jobs hang on the lease too. It is called under the mutex, in any thread."""
+class Worker(Protocol):
+    """Its running jobs hang on the lease too. It is called under the mutex, in any thread."""
 
     def check_in(self) -> Iterable[Op]: ...
     def renewed(self, trusted_until: float) -> None: ...
@@ -47,7 +48,7 @@ class Session:
         self.ticket_id, self.ticket_numbers = b"t" + self.id + b":%012x", iter(identity.number, None)
         self.batches, self.holdings = Batches(), Holdings(self)
         self.watchers: dict[bytes, set[News]] = {}  # those who wait for a job to end
-        self.employer: Employer | None = None
+        self.worker: Worker | None = None
         self.lease: Lease | None = None  # set while calls may be sent
         self.latest = Lease(self.id, 0, term, "")  # the last one that was open
         self.trusted_until = NEVER
@@ -87,13 +88,13 @@ class Session:
             self.hear(reply[0])  # first, so that a new holder runs before the one that released
         position = 2
         for op in ops:
-            op.settle(reply[position])
+            op.take_reply(reply[position])
             op.ready = True
             if op.wake is not None:
                 op.rouse()
             position += 1
         # A lease or a term that ends may be what keeps this client waiting, and somebody has to call then.
-        if (self.holdings.waiting or self.employer) and self.latest.local(reply[1]) < self.latest.beat_due:
+        if (self.holdings.waiting or self.worker) and self.latest.local(reply[1]) < self.latest.beat_due:
             self.host.beat_at(reply[1])
 
     def hear(self, events: list[list[Any]]) -> None:
@@ -111,11 +112,11 @@ class Session:
             elif kind == b"ended":
                 for watcher in self.watchers.get(subject, ()):
                     watcher.signal()
-            elif self.employer:
-                self.employer.hear(kind, subject, value)
+            elif self.worker:
+                self.worker.hear(kind, subject, value)
 
     def listening(self) -> bool:
-        return bool(self.holdings.waiting or self.watchers or self.employer)
+        return bool(self.holdings.waiting or self.watchers or self.worker)
 
     def catch_up(self, *, ask_again: bool) -> None:
         """Finds whatever the inbox may have missed."""
@@ -126,8 +127,8 @@ class Session:
             ticket.signal()
         for watcher in self._watchers():
             watcher.signal()
-        if self.employer:
-            self.employer.catch_up()
+        if self.worker:
+            self.worker.catch_up()
 
     def _watchers(self) -> list[News]:
         return [watcher for watchers in self.watchers.values() for watcher in watchers]
@@ -159,17 +160,17 @@ class Session:
         self.trusted_until = lease.renewed(sent, redis_time)
         self.review_by(self.trusted_until)
         self.holdings.spending.forget(redis_time)
-        if self.employer:
-            self.employer.renewed(self.trusted_until)
+        if self.worker:
+            self.worker.renewed(self.trusted_until)
 
     def lose_all(self, why: str) -> None:
         if self.trusted_until < NEVER:
             self.stats.lease_losses += 1
-            held = len(self.holdings.tickets) > len(self.holdings.waiting) or self.employer
+            held = len(self.holdings.tickets) > len(self.holdings.waiting) or self.worker
             log.log(logging.WARNING if held else logging.DEBUG, "lease lost: %s", why)
         self.holdings.lose_all(why)
-        if self.employer:
-            self.employer.lose_all(why)
+        if self.worker:
+            self.worker.lose_all(why)
         self.trusted_until = NEVER
 
     def expire(self) -> float:

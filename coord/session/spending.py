@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 
 from coord import checks, resources
+from coord.protocol import ops
 from coord.resources import Need
 from coord.session.steps import Op
 
@@ -40,4 +41,4 @@ class Spending:
         """Tells Redis of the grants after the last one that it knows."""
         for _, token, need in self._grants:
             if token > horizon:
-                yield Op(b"lease", b"respend", resources.pack([need]), token)
+                yield Op(*ops.respend(resources.pack([need]), token))

@@ -36,19 +36,20 @@ class Step:
 
 
 class Op(Step):
-    """One operation of the engine: its module in lua/ops, its name there, and its arguments."""
+    """One operation of the engine, as a function of coord.protocol describes it."""
 
     cost = 1  # its share of a batch
     durable = False  # counts only once a replica has it
     grows = False  # is refused when Redis is full; it is durable too
     persistent = False  # is still sent after its caller has stopped waiting
+    plain = False  # is a `Transfer`
     queued = sent = False
     reply: Any = None
 
     def __init__(self, *args: Any) -> None:
         self.args = args
 
-    def settle(self, reply: Any) -> None:
+    def take_reply(self, reply: Any) -> None:
         """Takes in the reply, under the session's mutex. After an interrupt it may run again."""
         self.reply = reply
 
@@ -66,6 +67,16 @@ class Op(Step):
 
 class DurableOp(Op):
     durable = True
+
+
+class Transfer(Op):
+    """It has a plain command too, which is sent after the call that it is part of."""
+
+    plain = True
+    answer: Any = None  # to that command
+
+    def command(self, key: bytes) -> tuple[bytes, ...]:
+        raise NotImplementedError
 
 
 class Cleanup(Op):

@@ -20,36 +20,35 @@ def span(seconds: float) -> str:
     return f"{max(seconds, 0):.1f} s"
 
 
-def _holder(row: list[Any]) -> str:
-    ticket, host, pid, _, _, _, detached, task, _ = row
-    process = f"pid {pid} on {text(host)}" if pid else ""
-    if task:
-        return f"job {text(ticket[1:])!r}" + (f" ({process})" if process else "")
-    return f"a detached hold taken by {process}" if detached else process or "a process whose lease has ended"
+def _holder(holder: Any) -> str:
+    process = f"pid {holder.pid} on {text(holder.host)}" if holder.pid else ""
+    if holder.task:
+        return f"job {text(holder.id[1:])!r}" + (f" ({process})" if process else "")
+    return f"a detached hold taken by {process}" if holder.detached else process or "a process whose lease has ended"
 
 
-def busy(reply: list[Any]) -> Busy:
-    name, used, limit, waiting, holders, retry_after, now = reply
-    what = resources.describe(name)
+def busy(reply: Any) -> Busy:
+    what = resources.describe(reply.name)
     who = ", ".join(
-        f"held by {_holder(row)} for {span((now - row[3]) / 1e6)}" if row[3] else f"reserved for {_holder(row)}"
-        for row in holders
+        f"held by {_holder(it)} for {span((reply.now - it.token) / 1e6)}" if it.token else f"reserved for {_holder(it)}"
+        for it in reply.holders
     )
-    if name.startswith(b"l"):
+    if resources.kind(reply.name) == "lock":
         message = f"{what} is {who or 'being handed over'}"
     else:
-        message = f"{what} is at {used:,} of {limit:,}" + (f", {who}" if who else "")
-    if waiting:
-        message += f"; {waiting:,} waiting"
-    if retry_after < 0:
+        message = f"{what} is at {reply.used:,} of {reply.limit:,}" + (f", {who}" if who else "")
+    if reply.waiting:
+        message += f"; {reply.waiting:,} waiting"
+    if reply.retry_after is False:
         return Busy(message)
-    return Busy(f"{message}; retry in {span(retry_after / 1e6)}", retry_after / 1e6)
+    return Busy(f"{message}; retry in {span(reply.retry_after / 1e6)}", reply.retry_after / 1e6)
 
 
-def deadlock(path: list[list[Any]]) -> Deadlock:
+def deadlock(path: list[Any]) -> Deadlock:
     """Each step is a lock and its holder, or a semaphore and one of its holders, all of whom are stuck."""
-    steps = ", which waits for ".join(
-        f"{resources.describe(name)}, {'a permit of which is ' if name.startswith(b's') else ''}held by {_holder(row)}"
-        for name, row in path
-    )
-    return Deadlock(f"this owner waits for {steps}, which is this owner or cannot go on without it")
+    steps = []
+    for step in path:
+        part = "a permit of which is " if resources.kind(step.name) == "semaphore" else ""
+        steps.append(f"{resources.describe(step.name)}, {part}held by {_holder(step.holder)}")
+    chain = ", which waits for ".join(steps)
+    return Deadlock(f"this owner waits for {chain}, which is this owner or cannot go on without it")

@@ -9,6 +9,7 @@ from coord import checks, codec
 from coord.checks import Duration
 
 NOTES = b"coord"  # the key in the stored meta for what coord itself tells the worker; users' keys are str
+NO_OPTIONS: frozendict[str, Any] = frozendict()
 
 
 class JobOptions(TypedDict, total=False):
@@ -65,7 +66,7 @@ class Call[R]:
     >>> Call("reports.build_report", args=[42], queue="reports")
     """
 
-    __slots__ = ("_at", "_body", "_delay", "_id", "_load", "_name", "_own_queue", "_priority", "_queue", "_spec")
+    __slots__ = ("_body", "_id", "_load", "_name", "_options", "_priority", "_queue", "_spec", "_tenant")
 
     def __init__(
         self: Call[Any],
@@ -80,6 +81,7 @@ class Call[R]:
         if not all(isinstance(name, str) for name in kwargs):
             raise TypeError("the keys of kwargs must be str")
         self._fill(checks.name(task, "a task's name"), b"default", b"", encode_arguments(task, (), args, kwargs))
+        self._options = frozendict(unrouted=True)  # until its caller or a worker names its queue
         self._apply(options)
 
     def _fill(
@@ -87,9 +89,14 @@ class Call[R]:
     ) -> None:
         self._name, self._queue, self._spec, self._body = name, queue, spec, body
         self._load = load  # converts the result to its annotation
-        self._own_queue = False  # whether the caller named the queue, which then wins over the task's
         self._id: bytes | None = None
-        self._priority = self._at = self._delay = 0
+        self._tenant: bytes | None = None
+        self._priority: int | None = None
+        self._options = NO_OPTIONS  # those that the engine takes by name
+
+    def _change(self, **changes: Any) -> None:
+        """None removes an option."""
+        self._options = frozendict({name: it for name, it in (self._options | changes).items() if it is not None})
 
     def _apply(self, options: JobOptions) -> None:
         for unknown in options.keys() - JobOptions.__annotations__.keys():
@@ -104,13 +111,14 @@ class Call[R]:
                 raise ValueError("at needs a time zone, as in datetime.now(UTC)")
             if at.year >= 2200:
                 raise ValueError(f"at must be before the year 2200, not {at.isoformat()}")
-            self._at, self._delay = max(checks.micros(at.timestamp()), 0), 0
+            self._change(at=max(checks.micros(at.timestamp()), 0), delay=None)
         if delay is not None:
-            self._at, self._delay = 0, checks.micros(checks.seconds(delay, "delay"))
+            self._change(at=None, delay=checks.micros(checks.seconds(delay, "delay")))
         if (job_id := options.get("id")) is not None:
             self._id = checks.name(job_id, "a job's id")
         if (queue := options.get("queue")) is not None:
-            self._queue, self._own_queue = checks.name(queue, "a queue's name"), True
+            self._queue = checks.name(queue, "a queue's name")
+            self._change(unrouted=None)
             if "{" in queue and re.search(r"\{[^\W\d][^{}]*\}", queue):
                 raise ValueError(f"queue={queue!r} is not filled in here; declare the template on the task")
         if (priority := options.get("priority")) is not None:
@@ -124,8 +132,8 @@ class Call[R]:
         """A copy of this call with its own id, queue, time, priority or meta."""
         other = object.__new__(type(self))
         other._fill(self._name, self._queue, self._spec, self._body, self._load)
-        other._id, other._priority, other._at, other._delay = self._id, self._priority, self._at, self._delay
-        other._own_queue = self._own_queue
+        other._id, other._tenant = self._id, self._tenant
+        other._priority, other._options = self._priority, self._options
         other._apply(options)
         return other
 

@@ -154,9 +154,6 @@ class Task[**P, Returned, R]:
             return self._stored[1], b""
         return self._declared(*self.arguments(body)[:2])
 
-    def spec(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bytes:
-        return self._declared(*self._annotations.load(args, kwargs))[1]
-
     def arguments(self, body: bytes) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:
         """A job's args, kwargs and meta, for the function. Raises `ValueError` if they are of no use to it."""
         try:

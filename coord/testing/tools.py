@@ -13,6 +13,9 @@ from coord import checks
 from coord.api.client import BaseClient
 from coord.flows.hold import BaseHold
 from coord.flows.running import Run
+from coord.protocol import ops, verdicts
+from coord.protocol.replies import Delivery
+from coord.protocol.verdicts import Verdict
 from coord.session import identity
 from coord.session.owner import running_job
 from coord.session.steps import Op, ask
@@ -22,9 +25,10 @@ from coord.worker.environment import JobEnvironment, copy_client
 from coord.worker.loader import AnyTask
 from coord.worker.options import Options
 from coord.worker.slots import Slots
+from coord.worker.triage import triage
 
 
-def _run(task: AnyTask, run: Run) -> attempt.Verdict:
+def _run(task: AnyTask, run: Run) -> Verdict:
     if not task.is_async:
         return copy_context().run(attempt.run_def, task, run)
     if asyncio._get_running_loop() is None:
@@ -42,17 +46,16 @@ def run_jobs(client: BaseClient[Any, Any], *, server: str = "test", most: int = 
     with copy_client(client, coord.Client) as own:
         slots = Slots(JobEnvironment(server, own), Options([], server, max_jobs=1), known_tasks())
         driver, count = own._driver, 0
-        driver.run(ask(slots.hire()))
+        driver.run(ask(slots.register()))
         while True:
-            driver.run(ask(exchange := slots.exchange(claim=True)))
-            for run in exchange.claimed:
+            for run in (claimed := driver.run(slots.exchange(claims=True))):
                 if (count := count + 1) > most:
                     raise RuntimeError(f"jobs are still coming after {most:,} runs; is one postponing itself for ever?")
-                task = slots.tasks[run.task_name]
-                verdict = slots.triage(task, run) or _run(task, run)
-                count -= verdict[0] == b"needs"
+                task = slots.tasks[run.delivery.task]
+                verdict = triage(task, run) or _run(task, run)
+                count -= verdicts.kind(verdict) == b"reroute"
                 slots.finish(run, verdict)
-            if not exchange.claimed and slots.resume is None and not driver.run(ask(Op(b"work", b"hasten"))):
+            if not (claimed or slots.cursor or slots.reports or driver.run(ask(Op(*ops.hasten())))):
                 return count
 
 
@@ -74,9 +77,8 @@ def job_context(
     """Gives `current_job()` something to return while a task is called directly."""
     ref = identity.new_job() if id is None else b"j" + checks.name(id, "a job's id")
     due = checks.micros((scheduled_for or datetime.now(UTC)).timestamp())
-    run = Run(
-        JobEnvironment(server, client), [ref, due, b"default", b"test", b"", b"", 0, due, due, attempt, attempt - 1, 0]
-    )
+    delivery = Delivery(ref, due, b"default", b"test", due=due, created=due, attempt=attempt, failures=attempt - 1)
+    run = Run(JobEnvironment(server, client), delivery)
     run.meta = dict(meta or {})
     reset = running_job.set(run)
     try:

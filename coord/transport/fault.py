@@ -1,6 +1,7 @@
 """Failures of a connection or a call, as the threads under a client see them."""
 
 from coord.errors import EngineError, Unsuitable
+from coord.protocol import script
 
 _PASSING = (
     *"ASK BUSY CLUSTERDOWN LOADING MASTERDOWN MISCONF MOVED NOREPLICAS OOM READONLY TRYAGAIN UNBLOCKED".split(),
@@ -22,7 +23,7 @@ def refusal(reply: object) -> Exception:
     if message.startswith(("STALE ", "LATE ")):
         return Stale(message.partition(" ")[2])
     if message.startswith("ENGINE "):
-        return EngineError(f"the engine failed half-way through a call: {message.removeprefix('ENGINE ')}")
+        return EngineError(f"a call failed in the engine: {script.with_locations(message.removeprefix('ENGINE '))}")
     if message.startswith(_PASSING):
         return Fault(message)
     return Unsuitable(f"Redis refused a command: {message}")

@@ -100,11 +100,11 @@ class Heartbeat:
                     return session.suspend() if session.lease is lease else None
                 session.stats.redis_errors += 1
                 session.trouble("heartbeat", started, why)
-                if isinstance(error, Unsuitable) and not session.employer:
+                if isinstance(error, Unsuitable) and not session.worker:
                     session.give_up(Unsuitable, why)
-                elif isinstance(error, EngineError) and lease is None and not session.employer:
+                elif isinstance(error, EngineError) and lease is None and not session.worker:
                     session.give_up(EngineError, why, waiters=False)
-                elif not self._failing and (session.employer or session.holdings.tickets):
+                elif not self._failing and (session.worker or session.holdings.tickets):
                     self._failing = True
                     log.warning("Redis cannot be used, and will be tried again: %s", why)
             raise Fault(why) from None

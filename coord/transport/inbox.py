@@ -1,6 +1,6 @@
-"""The connection on which grants, results and nudges arrive. Whoever waits reads it."""
+"""The connection on which grants, results and wake-ups arrive. Whoever waits reads it."""
 
-from coord.session.batches import unpack
+from coord.protocol.replies import unpack
 from coord.session.lease import Lease
 from coord.session.session import Session
 from coord.transport.fault import Fault

@@ -10,9 +10,10 @@ from functools import cached_property
 
 from coord.protocol.script import Keys
 from coord.session import lease as leases
+from coord.session.batches import Batch
 from coord.session.lease import clock
 from coord.transport.endpoint import Endpoint
-from coord.transport.engine import Engine, Wait
+from coord.transport.engine import FCALL, Engine, Wait
 from coord.transport.facts import Facts
 from coord.transport.fault import Fault, Stale
 from coord.transport.login import Address
@@ -58,6 +59,7 @@ class Primary:
             raise
         if facts.history != self.facts.history:
             self._replicas, self._alone = 0, False
+        self.engine.use(FCALL)  # a server that was full may have room for the library by now
         self.address, self._refresh_due = address, clock() + REFRESH
         self._learn(facts)
         return wire
@@ -99,8 +101,8 @@ class Primary:
             self._set_alone(self.facts.replicas == 0 or (self._replicas == 1 and wait is not None))
         return reply
 
-    def run_durable(self, wire: Wire, payload: bytes, grows: bool) -> bytes:
-        reply, confirmed = self.engine.run(wire, payload, grows, self.wait)
+    def run_durable(self, wire: Wire, batch: Batch) -> bytes:
+        reply, confirmed = self.engine.run(wire, batch.payload, batch.grows, self.wait, batch.transfers)
         if not confirmed:
             self.vouch()
             self._set_alone(True)

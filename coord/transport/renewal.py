@@ -10,6 +10,8 @@ from typing import Any
 
 from coord import checks
 from coord.errors import EngineError, Unsuitable
+from coord.protocol import ops
+from coord.protocol.replies import unpack
 from coord.session import batches
 from coord.session.alarms import Alarms
 from coord.session.batches import NO_LEASE, UPKEEP
@@ -41,7 +43,7 @@ class Renewal:
     def hear(self, wire: Wire) -> None:
         with self._session.mutex:
             for message in wire.messages():
-                self._session.hear(batches.unpack(message))
+                self._session.hear(unpack(message))
 
     def _connect(self) -> Wire:
         self.disconnect()
@@ -73,33 +75,36 @@ class Renewal:
             self.inbox.close()
         self.inbox, self._session.probe_heard = inbox, self._probe
 
-    def _call(self, lease: Lease, sequence: int, ops: list[Op]) -> list[Any]:
+    def _call(self, lease: Lease, sequence: int, batch: list[Op]) -> list[Any]:
         assert self.wire is not None
-        reply: list[Any] = batches.unpack(self._primary.engine.run(self.wire, batches.pack(lease, sequence, ops))[0])
+        reply: list[Any] = unpack(self._primary.engine.run(self.wire, batches.pack(lease, sequence, batch))[0])
         return reply
 
     def _beat(self, wire: Wire, lease: Lease, probe: int, *, renews: bool, resumed: bool) -> tuple[float, list[Any]]:
         """Only a beat that `renews` is confirmed, and adds to the client's trust. The others just run the timers."""
-        ops = [Op(b"lease", b"beat", probe)]
+        batch = [Op(*ops.beat(probe))]
         if resumed:  # in a cluster, the slot may have moved here since, with clients that are alive
-            ops.insert(0, Op(b"lease", b"resume", not self._primary.endpoint.is_cluster))
+            batch.insert(0, Op(*ops.resume(not self._primary.endpoint.is_cluster)))
         sent = clock()
         if renews:
-            return sent, batches.unpack(self._primary.run_renewal(wire, batches.pack(lease, UPKEEP, ops)))
-        return sent, self._call(lease, UPKEEP, ops)
+            return sent, unpack(self._primary.run_renewal(wire, batches.pack(lease, UPKEEP, batch)))
+        return sent, self._call(lease, UPKEEP, batch)
 
     def _take_in(self, lease: Lease, sent: float, reply: list[Any], *, renews: bool) -> None:
         """Under the mutex."""
-        session, (now, pause_limit, paused, job_timer, revoked) = self._session, reply[-1]
+        session, beat = self._session, reply[-1]
+        now, paused, pause_limit = beat.now, beat.paused, beat.paused_at_most
         self.alarms.clear_until(now)
         session.expire()
         if session.lease is not lease:
             return
-        session.revoke(revoked, now)
+        session.revoke(beat.revoked, now)
         if renews:
             session.renewed(lease, sent, now)
         session.apply([], reply)
-        session.host.beat_at(job_timer)
+        session.host.beat_at(beat.next_timer)
+        if beat.evicted:
+            log.warning("there are too many failed jobs, so the %d oldest were removed", beat.evicted)
         if paused:
             session.pause_ends = lease.local(pause_limit)
             session.host.beat_at(min(now + RESUME_CHECK, paused) if paused > now else now + RESUME_CHECK)
@@ -122,7 +127,7 @@ class Renewal:
         if self._primary.facts.history != lease.history:
             raise Stale("the history of this server has changed")
         if not wire.subscribed:
-            wire.subscribe(keys.bell(lease.id), keys.everyone)
+            wire.subscribe(keys.alarms(lease.id), keys.everyone)
         with session.mutex:
             assert self.inbox is not None
             if regular:
@@ -142,8 +147,8 @@ class Renewal:
             self._take_in(lease, sent, reply, renews=regular)
             if deaf and session.lease is lease:
                 session.catch_up(ask_again=True)
-            elif regular and session.employer:
-                session.employer.catch_up()
+            elif regular and session.worker:
+                session.worker.catch_up()
         self.hear(wire)
 
     def open(self) -> None:
@@ -154,7 +159,7 @@ class Renewal:
             primary.vouch()  # first, as a new primary's pause must not begin while the old one is vouched for
         self._generation += 1
         lease = Lease(session.id, self._generation, session.term, primary.facts.history)
-        wire.subscribe(self._keys.bell(lease.id), self._keys.everyone)
+        wire.subscribe(self._keys.alarms(lease.id), self._keys.everyone)
         with self._new_inbox(lease) as inbox:
             self._check_in(wire, lease, inbox)
 
@@ -163,34 +168,37 @@ class Renewal:
         pause, extra = primary.pause(lease.term)
         uptime = facts.get("uptime_in_seconds", 0)
         told = f"run_id:{facts.run:0>40} uptime_in_seconds:{uptime} master_replid:{facts.history:0>40}"
-        return Op(
-            *(b"lease", b"open", checks.micros(lease.term), socket.gethostname(), os.getpid(), checks.micros(pause)),
-            *(extra is not None and checks.micros(extra), resumed, not primary.abilities.info_in_scripts and told),
+        opening = ops.open_lease(
+            checks.micros(lease.term),
+            socket.gethostname(),
+            os.getpid(),
+            pause=checks.micros(pause),
+            lag=extra is not None and checks.micros(extra),
+            resumed=resumed,
+            told=False if primary.abilities.info_in_scripts else told,
         )
+        return Op(*opening)
 
     def _check_in(self, wire: Wire, lease: Lease, inbox: Inbox) -> None:
         session, resumed = self._session, resume.is_marked(wire, lease.history)
         self._attempted = lease
         opened = self._call(lease, NO_LEASE, [self._opening(lease, resumed)])[2]
-        if opened == b"format":
-            raise Unsuitable("the namespace was written by a newer coord; upgrade this one, or use another namespace")
         if opened == b"late":
             self._attempted = None
             with session.mutex:
                 return session.rename()
-        heir, horizon = opened
         with session.mutex:
-            if not heir:
+            if not opened.heir:
                 session.lose_all("Redis no longer knows its lease")
             session.expire()
             trusted_until = session.trusted_until
-            ops = deque(session.holdings.check_in(horizon if heir else None))
-            ops.extend(session.employer.check_in() if session.employer else ())
+            pending = deque(session.holdings.check_in(opened.horizon if opened.heir else None))
+            pending.extend(session.worker.check_in() if session.worker else ())
         replies = []
-        while batch := batches.take(ops):
+        while batch := batches.take(pending):
             replies.append((batch, self._call(lease, UPKEEP, batch)))
         while not replies or replies[-1][0] or not replies[-1][1][2]:
-            replies.append(([], self._call(lease, UPKEEP, [Op(b"lease", b"ready")])))
+            replies.append(([], self._call(lease, UPKEEP, [Op(*ops.ready())])))
         sent, reply = self._beat(wire, lease, 0, renews=True, resumed=resumed)
         with session.mutex:
             session.expire()
@@ -211,7 +219,7 @@ class Renewal:
         for _ in range(2 if self.wire else 1):
             try:
                 if self._attempted and (self.wire or self._connect()):
-                    while not self._call(self._attempted, NO_LEASE, [Op(b"lease", b"close")])[2]:
+                    while not self._call(self._attempted, NO_LEASE, [Op(*ops.close_lease())])[2]:
                         pass
                 return
             except Fault, Unsuitable, EngineError:

@@ -45,7 +45,7 @@ class Sender:
 
     def _send(self, wire: Wire, batch: Batch) -> None:
         self._wait = self._primary.wait if batch.durable else None
-        self.replies_due = self._primary.engine.send(wire, batch.payload, batch.grows, self._wait)
+        self.replies_due = self._primary.engine.send(wire, batch.payload, batch.grows, self._wait, batch.transfers)
 
     def exchange(self, user: object, wire: Wire, batch: Batch, sent: bool) -> None:
         """Outside the mutex. Sees a batch through that `user` has claimed or taken over."""
@@ -71,7 +71,7 @@ class Sender:
             batch = self.claim(user)
             if batch is None or self.wire is None:
                 return None
-            if len(batch.payload) > LARGE:
+            if len(batch.payload) > LARGE or batch.transfers:
                 self.user = None
                 self.wanted.set()
                 return None
@@ -93,9 +93,9 @@ class Sender:
             return None
         return self._batches.current
 
-    def _success(self, replies: list[Any]) -> bytes | None:
-        """None if the call should be sent again. That would repeat the effects of one that failed half-way."""
-        reply, confirmed = self._primary.engine.outcome(replies, self._wait)
+    def _success(self, batch: Batch, replies: list[Any]) -> bytes | None:
+        """None if the call should be sent again. One that failed in the engine would fail again."""
+        reply, confirmed = self._primary.engine.outcome(replies, self._wait, batch.transfers)
         if type(reply) is bytes:
             return reply if confirmed else None
         if isinstance(error := refusal(reply), EngineError):
@@ -105,7 +105,7 @@ class Sender:
     def finish(self, batch: Batch, replies: list[Any]) -> None:
         """Takes in the replies to a batch, or leaves it to the thread."""
         try:
-            if message := self._success(replies):
+            if message := self._success(batch, replies):
                 self._session.finish(batch, message)
             else:
                 self.wanted.set()
@@ -212,10 +212,10 @@ class Sender:
         if wire is None or self._wire_for is not batch.lease:
             wire = self._reconnect(batch.lease)
         elif sent:
-            message = self._success(wire.receive(self.replies_due))
+            message = self._success(batch, wire.receive(self.replies_due))
         if message is None and batch.durable:
-            message = primary.run_durable(wire, batch.payload, batch.grows)
+            message = primary.run_durable(wire, batch)
         elif message is None:
-            message = primary.engine.run(wire, batch.payload)[0]
+            message = primary.engine.run(wire, batch.payload, transfers=batch.transfers)[0]
         with self._session.mutex:
             self._session.finish(batch, message)

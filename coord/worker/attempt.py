@@ -9,29 +9,25 @@ from typing import Any
 import coord.aio
 from coord import checks, codec, tracing
 from coord.flows.running import Run
+from coord.protocol import verdicts
+from coord.protocol.verdicts import Verdict
 from coord.session.lease import NEVER
 from coord.session.owner import running_job
 from coord.tasks import hooks
-from coord.tasks.call import decode_arguments
+from coord.tasks.call import decode_body
 from coord.tasks.task import Postpone
 from coord.worker import forks
 from coord.worker.loader import AnyTask
 from coord.worker.logs import about, log
 
-# What happened, the outcome, how long to keep it or to wait, and whether the job keeps its turn meanwhile.
-type Verdict = tuple[bytes, bytes, int, bool]
-RETURNED: Verdict = (b"returned", b"", 0, False)
-DIED: Verdict = (b"died", b"", 0, False)
 MAX_ERROR, MAX_TRACEBACK = 2000, 16000
 PUT_OFF = 5
+SHORT_BODY = 512  # as in store/bodies.lua
 UNWRAPPED = nullcontext()
 
 
 class PermanentFailure(Exception):
     """Another attempt would end the same way, so the job is not retried. The message is the job's error."""
-
-
-Unfit = PermanentFailure
 
 
 def _summary(error: BaseException) -> str:
@@ -66,35 +62,35 @@ def _postponement(error: BaseException) -> int | None:
 def _will_retry(task: AnyTask, run: Run, error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):  # a `Postpone` among its errors asks for another run too
         error = error.split(Postpone)[1] or error
-    return type(error) is not PermanentFailure and task.will_retry(error, run.failures)
+    return type(error) is not PermanentFailure and task.will_retry(error, run.delivery.failures)
 
 
 def failed(task: AnyTask, run: Run, error: BaseException) -> Verdict:
     """It never raises, whatever the error and the task's `backoff` do, or the job would stay running for ever."""
     with suppress(BaseException):
         if (postponement := _postponement(error)) is not None:
-            return b"postpone", b"", postponement, task.ordered
+            return verdicts.postpone(postponement, task.ordered)
     summary, trace, delay = _summary(error), _traceback(error), None
     try:
         retry = _will_retry(task, run, error)
     except BaseException:  # `isinstance` asks the error for its `__class__` when its type does not match
-        retry = run.failures < task.retries and issubclass(type(error), task.retry_on)
+        retry = run.delivery.failures < task.retries and issubclass(type(error), task.retry_on)
     try:
-        delay = task.backoff(run.failures + 1) if retry else None
+        delay = task.backoff(run.delivery.failures + 1) if retry else None
     except BaseException as broken:
         summary += f"; it was not retried, because backoff raised {_summary(broken)}"
     outcome = codec.encode([summary, trace], "the error")
     if delay is not None:
         log.warning("failed, and runs again in %.1f s: %s", delay, summary, extra=about(run))
-        return b"retry", outcome, checks.micros(delay), task.ordered
+        return verdicts.retry(outcome, checks.micros(delay), task.ordered)
     log.error("failed: %s", summary, exc_info=error if trace else None, extra=about(run))
-    return b"failed", outcome, task.keep_failed, False
+    return verdicts.failed(outcome, task.keep_failed)
 
 
 def put_off(run: Run, why: str) -> Verdict:
     """For a job whose code could not be started. It spends nothing, and keeps its order on its locks."""
     log.error("put off for %d s: %s", PUT_OFF, why, extra=about(run))
-    return b"postpone", codec.encode([why[:MAX_ERROR], ""], "the error"), checks.micros(PUT_OFF), True
+    return verdicts.deferred(codec.encode([why[:MAX_ERROR], ""], "the error"), checks.micros(PUT_OFF))
 
 
 def time_out(task: AnyTask, run: Run) -> Exception:
@@ -105,6 +101,12 @@ def time_out(task: AnyTask, run: Run) -> Exception:
     return run.stop
 
 
+def _kept_of_body(run: Run) -> bytes:
+    """A job that is done gives up long arguments, but not its meta."""
+    body = run.delivery.body
+    return codec.encode([None, None, decode_body(body).meta], "meta") if len(body) > SHORT_BODY and run.meta else b""
+
+
 def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -> Verdict:
     if isinstance(run.stop, TimeoutError):
         # A new error: on `run.stop`, the traceback would make a cycle that keeps the job's locals alive.
@@ -113,9 +115,9 @@ def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -
             timeout.__traceback__ = None if error is None else error.__traceback__
         return failed(task, run, timeout)
     if error is not None:
-        return failed(task, run, error) if run.stop is None else RETURNED
+        return failed(task, run, error) if run.stop is None else verdicts.RETURNED
     try:
-        return b"done", task.encode_result(value), task.keep_result, False
+        return verdicts.done(task.encode_result(value), task.keep_result, _kept_of_body(run))
     except BaseException as unsendable:
         why = _summary(unsendable)
     with suppress(BaseException):
@@ -125,19 +127,10 @@ def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -
     return failed(task, run, PermanentFailure(why))
 
 
-def arguments(run: Run) -> tuple[list[Any], dict[str, Any]]:
-    """As they were sent, before any conversion."""
-    try:
-        args, kwargs, run.meta = decode_arguments(run.body)
-    except Exception as error:
-        raise PermanentFailure(f"the job's arguments cannot be decoded: {error!r}") from None
-    return args, kwargs
-
-
 def _begin(task: AnyTask, run: Run) -> tuple[list[Any], dict[str, Any]]:
     running_job.set(run)
     try:
-        args, kwargs, run.meta = task.arguments(run.body)
+        args, kwargs, run.meta = task.arguments(run.delivery.body)
     except ValueError as error:
         raise PermanentFailure(str(error)) from None
     if run.stop:
@@ -159,7 +152,7 @@ def _end_sync_scope(run: Run, failing: bool) -> None:
 
 def _enter_hooks(run: Run) -> ExitStack:
     with ExitStack() as stack:
-        stack.enter_context(tracing.job(run))
+        stack.enter_context(tracing.job(run.delivery))
         for wrap in hooks.wrappers:
             if hasattr(manager := wrap(coord.current_job()), "__enter__"):
                 stack.enter_context(manager)
@@ -168,7 +161,7 @@ def _enter_hooks(run: Run) -> ExitStack:
 
 async def _enter_async_hooks(run: Run) -> AsyncExitStack:
     async with AsyncExitStack() as stack:
-        stack.enter_context(tracing.job(run))
+        stack.enter_context(tracing.job(run.delivery))
         for wrap in hooks.wrappers:
             if isinstance(manager := wrap(coord.aio.current_job()), AbstractAsyncContextManager):
                 await stack.enter_async_context(manager)

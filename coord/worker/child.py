@@ -12,6 +12,7 @@ from contextlib import suppress
 import coord
 from coord import orphans
 from coord.flows.running import Run
+from coord.protocol.replies import Delivery
 from coord.session.lease import clock
 from coord.worker import attempt, forks, loader, spawn
 from coord.worker.children import TRUST
@@ -42,9 +43,9 @@ def main() -> None:
             return channel.send(str(error))
         channel.send(None)
         while row := channel.receive():
-            run = Run(environment, row)
+            run = Run(environment, Delivery(*row))
             working.set()
-            if (task := tasks.get(run.task_name)) is None:
+            if (task := tasks.get(run.delivery.task)) is None:
                 verdict = attempt.put_off(run, "its task is no longer in the worker's modules on disk")
             elif task.is_async:
                 verdict = runner.run(attempt.run_async_def(task, run), context=new_context())

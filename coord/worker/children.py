@@ -7,11 +7,12 @@ import time
 from itertools import count
 
 from coord.flows.running import Run
+from coord.protocol import ops, verdicts
+from coord.protocol.verdicts import Verdict
 from coord.session import identity
 from coord.session.session import Session
 from coord.session.steps import Cleanup
 from coord.worker import attempt
-from coord.worker.attempt import Verdict
 from coord.worker.loader import FOLDER, AnyTask
 from coord.worker.logs import about, log
 from coord.worker.options import Options
@@ -50,7 +51,7 @@ class Children:
         status = child.reap()
         child.exit_socket.close()
         with self._session.mutex:
-            self._session.post(Cleanup(b"lease", b"evict", child.id, True))
+            self._session.post(Cleanup(*ops.evict(child.id, died=True)))
         return status
 
     def run(self, task: AnyTask, run: Run) -> Verdict:
@@ -67,7 +68,7 @@ class Children:
                     child.kill()
             if refusal and (refusal := child.channel.receive()):
                 raise EOFError
-            child.channel.send(run.row)
+            child.channel.send(run.delivery)
             verdict: Verdict = tuple(child.channel.receive(task.timeout))
             with self._session.mutex:
                 run.interrupt = None
@@ -86,7 +87,7 @@ class Children:
         if refusal:
             return attempt.put_off(run, f"a child process could not start: {refusal}")
         log.error("its process died with status %d", status, extra=about(run))
-        return attempt.DIED
+        return verdicts.DIED
 
     def retire(self) -> None:
         """Lets the idle children exit in good order. It blocks."""

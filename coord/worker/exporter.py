@@ -14,7 +14,7 @@ from coord.worker.stats import MAX_QUEUES
 from coord.worker.supervisor import Report, Supervisor
 
 # These start at 0 with their queue, so that `increase` sees the first failure.
-OUTCOMES = ("done", "failed", "retry", "postpone", "cancelled", "returned", "died", "lost")
+OUTCOMES = ("done", "failed", "retry", "postpone", "deferred", "continued", "cancelled", "returned", "died", "lost")
 
 
 class Totals:

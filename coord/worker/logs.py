@@ -25,7 +25,7 @@ log = _Log(logging.getLogger("coord.worker"), merge_extra=True)
 
 def about(run: Run) -> dict[str, Any]:
     """The `extra` for a line about a job that is written outside it."""
-    return {"coord_job": (text(run.ref[1:]), text(run.task_name))}
+    return {"coord_job": (text(run.delivery.id[1:]), text(run.delivery.task))}
 
 
 def _job_of(record: logging.LogRecord) -> tuple[str | None, str | None]:

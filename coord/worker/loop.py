@@ -9,6 +9,8 @@ from functools import partial
 import coord.aio
 from coord.errors import JobCancelled, Unavailable
 from coord.flows.running import Run
+from coord.protocol import ops, verdicts
+from coord.protocol.verdicts import Verdict
 from coord.session.lease import NEVER, clock
 from coord.session.steps import Op, ask
 from coord.worker import attempt, cron
@@ -19,6 +21,7 @@ from coord.worker.logs import about, log
 from coord.worker.options import Options
 from coord.worker.slots import Slots
 from coord.worker.threads import Threads
+from coord.worker.triage import triage
 
 GRACE = 2.0  # for jobs to stop once they have been told to
 BURST_RECHECK = 0.1
@@ -35,7 +38,7 @@ class Worker:
         self._loop, self._driver = asyncio.get_running_loop(), self.client._driver
         self._threads = Threads()
         self._new_context = new_context
-        self._ended: list[tuple[Run, attempt.Verdict]] = []  # in threads, and not yet reported
+        self._ended: list[tuple[Run, Verdict]] = []  # in threads, and not yet reported
         self._children = Children(options, self.slots.session, supervisor_socket)
         self.slots.on_renewal = self._children.trust_until
         self._tasks: set[asyncio.Task[None]] = set()
@@ -46,54 +49,46 @@ class Worker:
         """Waits for Redis. Returns this server's maximum as an operator has set it, and as its workers state it."""
         await self.client.ping()  # a server that can never be used is an error here, and only a delay later
         self._children.trust_until(self.slots.session.trusted_until)
-        override, stated = await self._driver.run(ask(self.slots.hire()))
+        server = await self._driver.run(ask(self.slots.register()))
         self.slots.session.host.beat_now()  # to learn when the next scheduled job is due
         tasks = list(dict.fromkeys(self.slots.tasks.values()))
         await cron.remove_undeclared(self._driver, tasks)
         self._schedules = [asyncio.create_task(cron.keep(self._driver, task, task.cron)) for task in tasks if task.cron]
-        return override if override >= 0 else None, stated
+        return server.override if server.override >= 0 else None, server.stated
 
     async def serve(self) -> None:
         """Returns once it has drained, or in a burst once nothing is due."""
         slots, driver = self.slots, self._driver
         while True:
-            op = slots.exchange(claim=not self.draining)
-            while future := driver.begin(op):
-                await future
-            if op.error:
-                await self._pause_after(op.error)
-                with slots.session.mutex:
-                    slots.reports[:0] = op.reports
+            try:
+                claimed = await driver.run(slots.exchange(claims=not self.draining))
+            except Unavailable as error:
+                log.error("%s", error)
+                await asyncio.sleep(1)
                 continue
-            self._start_all(op.claimed)
+            self._start_all(claimed)
             slots.news.until = NEVER
-            if not slots.runs and slots.resume is None:
-                if self.draining or (self.options.burst and not await driver.run(ask(Op(b"work", b"pending")))):
+            if not slots.runs and slots.cursor is None:
+                if self.draining or (self.options.burst and not await driver.run(ask(Op(*ops.pending())))):
                     return
                 if self.options.burst:
                     slots.news.until = clock() + BURST_RECHECK
-            if op.claimed and self._tasks:
+            if claimed and self._tasks:
                 await asyncio.sleep(0)  # so that short jobs are reported together
-            if slots.resume is None:
+            if slots.cursor is None:
                 await driver.wait(slots.news)
-
-    async def _pause_after(self, error: Exception) -> None:
-        if not isinstance(error, Unavailable):
-            raise error
-        log.error("%s", error)
-        await asyncio.sleep(1)
 
     def _start_all(self, runs: list[Run]) -> None:
         self._threads.submit(*filter(None, map(self._start, runs)))
 
     def _start(self, run: Run) -> Callable[[], None] | None:
         """Returns what a thread must do for the job, if anything."""
-        task = self.slots.tasks[run.task_name]
+        task = self.slots.tasks[run.delivery.task]
         if self.draining:
-            self.slots.finish(run, attempt.RETURNED)
-        elif (run.deaths or task.template) and (verdict := self.slots.triage(task, run)):
+            self.slots.finish(run, verdicts.RETURNED)
+        elif verdict := triage(task, run):
             self.slots.finish(run, verdict)
-        elif task.process or run.deaths:  # a job that kills its process is told from its neighbours this way
+        elif task.process or run.delivery.deaths:  # a job that kills its process is told from its neighbours this way
             return partial(self._run_in_thread, self._children.run, task, run)
         elif task.is_async:
             self._tasks.add(self._loop.create_task(self._run_async(task, run), context=self._new_context()))
@@ -109,7 +104,7 @@ class Worker:
         run.limit(timeout)
         return self._loop.call_later(timeout, self._time_out, task, run)
 
-    def _run_in_thread(self, way: Callable[[AnyTask, Run], attempt.Verdict], task: AnyTask, run: Run) -> None:
+    def _run_in_thread(self, way: Callable[[AnyTask, Run], Verdict], task: AnyTask, run: Run) -> None:
         try:
             verdict = self._new_context().run(way, task, run)
         except Exception as error:  # the job's own are verdicts by now; nothing may leave it running for ever
@@ -141,7 +136,7 @@ class Worker:
         if run.interrupt:
             task.cancel()
 
-    def _run_timed(self, timer: asyncio.TimerHandle, task: AnyTask, run: Run) -> attempt.Verdict:
+    def _run_timed(self, timer: asyncio.TimerHandle, task: AnyTask, run: Run) -> Verdict:
         try:
             return attempt.run_def(task, run)
         finally:

@@ -11,6 +11,7 @@ from typing import Any
 import coord
 from coord import signals
 from coord.errors import ConfigError
+from coord.protocol import ops
 from coord.session import identity
 from coord.session.lease import NEVER
 from coord.session.steps import Cleanup
@@ -73,7 +74,7 @@ class Supervised:
         status = worker.reap()
         if worker.wait_gone(GRACE) and status != 0 and supervisor.started:
             died = status != LEFT_JOBS and not supervisor.killing
-            supervisor.client._driver.call(Cleanup(b"lease", b"evict", worker.id, died))
+            supervisor.client._driver.call(Cleanup(*ops.evict(worker.id, died)))
         worker.exit_socket.close()
         return status
 

@@ -79,6 +79,21 @@ function M.end_at(t, at)
   end
 end
 
+-- Gives the caller a hold that exists already outside this Redis, whatever the limits say.
+function M.restore(id, spec, token, ends)
+  local old = tickets.get(id)
+  if old then M.drop(old) end
+  local t = tickets.create(id, ctx.me, spec, token, 0)
+  lists.tickets:add(ctx.me, id)
+  units.impose(t, token)
+  if old and old.revoked then
+    t.revoked, ends = true, math.max(ends, old.ends)
+    lists.revoked:add(ctx.me, id)
+  end
+  if ends > 0 then M.end_at(t, ends) end
+  return t
+end
+
 function M.expire(id)
   local t = tickets.get(id)
   t.expired = true

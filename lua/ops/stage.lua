@@ -20,6 +20,10 @@ function M.add(name, number, page)
   return true
 end
 
+-- A client reads a large body beside this call, which shows that its lease and the server's history still hold.
+function M.read()
+end
+
 -- False while there is more to remove.
 function M.close(name)
   return bodies.close_stage(name)

@@ -2,8 +2,10 @@
 
 local bodies = require('store.bodies')
 local claims = require('scheduler.claims')
+local counts = require('scheduler.counts')
 local ctx = require('store.context')
 local endings = require('scheduler.endings')
+local grants = require('admission.grants')
 local head = require('store.head')
 local jobs = require('store.jobs')
 local lifecycle = require('scheduler.lifecycle')
@@ -36,7 +38,7 @@ end
 local VERDICTS = {
   -- A job that is done cannot run again, so long arguments give way to a `summary`.
   done = function(job, result, keep, summary)
-    if not bodies.has_arrived(result) then return lifecycle.give_back(job, false) end
+    if not bodies.has_arrived(result) then return 'missing' end
     if job.body_at then bodies.set(job, bodies.BODY, summary or '') end
     lifecycle.finish(job, 'done', result, keep)
   end,
@@ -52,32 +54,41 @@ local VERDICTS = {
     set_error(job, reason)
     lifecycle.again(job, delay, not keep_place, ordered)
   end,
+  deferred = function(job, error, delay)
+    set_error(job, error)
+    job.attempt = job.attempt - 1
+    lifecycle.again(job, delay, false, true)
+  end,
   returned = function(job) lifecycle.give_back(job, false) end,
   died = function(job) lifecycle.give_back(job, true) end,
   reroute = lifecycle.reroute,
   continued = function(job, plan)
-    if trees.has_arrived(plan) then trees.open(job, plan) else lifecycle.give_back(job, false) end
+    if not trees.has_arrived(plan) then return 'missing' end
+    trees.open(job, plan)
   end,
 }
 
 local function report(id, token, verdict, ...)
   local act, job = VERDICTS[verdict] or error(('there is no verdict %q'):format(verdict), 0), jobs.get(id)
   if not job or job.lease ~= ctx.me or job.token ~= token then return end
-  if job.cancelled then lifecycle.finish_cancelled(job) else act(job, ...) end
+  if job.cancelled then return lifecycle.finish_cancelled(job) end
+  return act(job, ...) == 'missing' and token
 end
 
--- Each report is a job's id, the delivery's token, a verdict, and what that takes.
+-- Each report is a job's id, the delivery's token, a verdict, and what that takes. Returns the tokens of those
+-- that must be reported again, because something large that they refer to has not arrived.
 function M.report(reports)
-  local ids = {}
+  local ids, missing = {}, {}
   for i = 1, #reports do
     ids[i] = unpack(reports[i], 1, 1)
   end
   jobs.prefetch(ids)
   for i = 1, #reports do
-    report(unpack(reports[i]))
+    missing[#missing + 1] = report(unpack(reports[i])) or nil
   end
   -- Expiry keeps pace with the jobs that end, and small calls take turns at it.
   if head.stamp() % 50 < #reports then endings.expire(math.max(70, 2 * #reports)) end
+  return missing
 end
 
 -- Returns the time, the new jobs' rows, and a cursor if the worker should claim again at once.
@@ -90,8 +101,7 @@ function M.claim(running, cursor)
 end
 
 -- Takes back the death that a delivery was charged when its lease ran out. Its worker is alive after all.
-function M.pardon(id, token)
-  local job = jobs.get(id)
+local function pardon(job, token)
   if job and job.lapsed and job.lapsed.token == token and job.lapsed.died then
     job.deaths, job.lapsed.died = math.max(job.deaths - 1, 0), false
     records.touch(job)
@@ -107,12 +117,9 @@ local function bring_back(delivery)
   return job
 end
 
--- A delivery's row: its code still runs on this server, or has yet to be reported, whatever this history says.
--- False if it has been given to another since, or has been reported already.
-function M.adopt(row, server)
-  local delivery = claims.delivery(row)
+local function adopt(delivery, server)
   local job, token = jobs.get(delivery.id), delivery.token
-  M.pardon(delivery.id, token)
+  pardon(job, token)
   if job and (job.started > token or job.created > delivery.created) then return false end
   if not job or job.created < delivery.created then
     if token <= recovery.state().known or token > ctx.head.epoch then return false end -- Redis knew it, and it has gone
@@ -131,6 +138,19 @@ function M.adopt(row, server)
   units.impose(job, token)
   lifecycle.start(job, server)
   return true
+end
+
+-- A delivery's row: its code still runs on this server, or has yet to be reported, whatever this history says.
+-- False if it has been given to another since, or has been reported already. Code that still runs then keeps its slot
+-- and resources as the ticket `ghost`.
+function M.adopt(row, server, ghost)
+  local delivery = claims.delivery(row)
+  if adopt(delivery, server) then return true end
+  if ghost then
+    grants.restore(ghost, delivery.spec, delivery.token, 0).slot = { queue = delivery.queue, server = server }
+    counts.occupy(1, delivery.queue, server)
+  end
+  return false
 end
 
 -- Tells the worker again of its jobs that were cancelled.

@@ -26,17 +26,21 @@ local M = {}
 local MAX_JOBS, MAX_BYTES = 128, 4 * 2 ^ 20
 local RUN, RUN_TIME = 8, 2e4 -- a tenant's short jobs start several in a row, which saves a search for each
 
--- A delivery, as the worker gets it and as it brings it back in `work.adopt`.
+-- A delivery, as the worker gets it and as it brings it back in `work.adopt`. There is one for every job, so it is
+-- a list, which leaves out the end that most jobs do not need.
 local function row_of(job)
-  local parent = job.parent and job.parent.step and trees.parent_of(job)
-  local more = (job.unrouted or job.parent) and {
-    unrouted = job.unrouted, parent = job.parent and job.parent.id,
-    children = parent and parent.tree.size > 0 and { tree = parent.tree.id, size = parent.tree.size } or nil,
+  local row = {
+    job.id, job.token, job.queue, job.task, job.tenant, job.spec, bodies.get(job, bodies.BODY) or '', job.rank, job.due,
+    job.created, job.attempt, job.failures, job.deaths,
   }
-  return {
-    job.id, job.token, job.queue, job.task, job.tenant, job.spec, bodies.get(job, bodies.BODY), job.rank, job.due,
-    job.created, job.attempt, job.failures, job.deaths, more or false,
-  }
+  if job.unrouted or job.parent then
+    local parent = job.parent and job.parent.step and trees.parent_of(job)
+    local tree = parent and parent.tree or { id = '', size = 0 }
+    for _, value in ipairs({ job.unrouted or false, job.parent and job.parent.id or '', tree.id, tree.size }) do
+      row[#row + 1] = value
+    end
+  end
+  return row
 end
 
 function M.delivery(row)

@@ -13,7 +13,7 @@ local LAYOUT = '<ddddHc0Hc0'
 
 -- `needs` is a digest of what the jobs need, or for a gate the kind and digest of its resource.
 function M.id(kind, rank, queue, task, needs, tenant)
-  return LETTERS[kind] .. string.char(48 + math.floor(rank / 64), 48 + rank % 64) .. queue .. PART .. task .. PART
+  return LETTERS[kind] .. queue .. PART .. string.char(48 + math.floor(rank / 64), 48 + rank % 64) .. task .. PART
     .. needs .. PART .. tenant
 end
 
@@ -28,8 +28,9 @@ local function named(id)
   local field = 'N' .. id
   local node = ctx.cache[field]
   if node then return node end
-  local letter, queue, task, needs, tenant = id:match('^(.)..([^\253]*)\253([^\253]*)\253([^\253]*)\253(.*)$')
-  local high, low = id:byte(2, 3)
+  local letter, queue, rank, task, needs, tenant =
+    id:match('^(.)([^\253]*)\253(..)([^\253]*)\253([^\253]*)\253(.*)$')
+  local high, low = rank:byte(1, 2)
   node = {
     type = Node, field = field, stored = nil, touched = false, id = id, kind = KINDS[letter],
     rank = (high - 48) * 64 + low - 48, queue = queue, task = task, needs = needs, tenant = tenant,

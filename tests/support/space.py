@@ -18,13 +18,17 @@ from coord.session import closing
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
-FIXED = {b"head", b"Format", b"Recovery", b"Spent", b"~", b"~" * 65}
+FIXED = {b"Head", b"Format", b"Recovering", b"History", b"~", b"~" * 65}
 
 
 def close_now(client):
     """Gives back everything, whoever is inside a block."""
     link = client._driver.link
-    closing.begin(link.session, keep=lambda _: False)
+    assert link.session.mutex.acquire(timeout=30), "the client's mutex is still held"
+    try:
+        closing.begin(link.session, keep=lambda _: False)
+    finally:
+        link.session.mutex.release()
     assert link.closed.wait(30), "the client did not close"
 
 
@@ -137,9 +141,9 @@ class Space:
 
     def leftovers(self):
         allowed = {
-            "jobs": {"jobs": b"jbo", "ended": b"dfc", "state": b"Q", "index": b"q"},
-            "backlog": {"jobs": b"jbo", "backlog": b"rslh", "state": b"QNlsrt", "index": b"qahlokez"},
-            "settings": {"state": b"QVs", "index": b"qsm"},
+            "jobs": {"jobs": b"jboun", "ended": b"dfcF", "state": b"Q", "index": b"q"},
+            "backlog": {"jobs": b"jboun", "backlog": b"skRbp", "state": b"QNTUGlsrt", "index": b"qabfthlokez"},
+            "settings": {"state": b"QVTsr", "index": b"qsmt"},
             "rates": {"state": b"r", "index": b"gk"},
             "cron": {"jobs": b"c", "index": b"u"},
         }

@@ -10,7 +10,7 @@ from coord.api.aio.scope import Scope
 from coord.api.client import BaseClient
 from coord.api.hints import ForAsyncio
 from coord.checks import Duration
-from coord.flows import detached, jobs, settings, snapshot
+from coord.flows import detached, enqueueing, jobs, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
 from coord.flows.snapshot import Snapshot
@@ -51,13 +51,10 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
         return await self._driver.run(detached.release_detached(ticket))
 
     async def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
-        op = jobs.enqueue_one(call, options)
-        while future := self._driver.begin(op):
-            await future
-        return op.job(Job, self)
+        return (await self._driver.run(enqueueing.enqueue_one(Job, self, call, options)))[0]
 
     async def enqueue_many[R](self, calls: Iterable[Call[R]], **options: Unpack[JobOptions]) -> list[Job[R]]:
-        return await self._driver.run(jobs.enqueue_many(Job, self, calls, options))
+        return await self._driver.run(enqueueing.enqueue_many(Job, self, calls, options))
 
     def job(self, job_id: str) -> Job[Any]:
         return Job(self, jobs.reference(job_id))

@@ -10,7 +10,7 @@ from coord.api.sync.hold import Request
 from coord.api.sync.job import Job
 from coord.api.sync.scope import Scope
 from coord.checks import Duration
-from coord.flows import detached, jobs, settings, snapshot
+from coord.flows import detached, enqueueing, jobs, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
 from coord.flows.snapshot import Snapshot
@@ -60,12 +60,11 @@ class Client(BaseClient[Driver, Request], ForThreads):
 
     def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
         """Returns once Redis has the job. An `id` that is scheduled, waiting or running returns that job."""
-        self._driver.call(op := jobs.enqueue_one(call, options))
-        return op.job(Job, self)
+        return self._driver.run(enqueueing.enqueue_one(Job, self, call, options))[0]
 
     def enqueue_many[R](self, calls: Iterable[Call[R]], **options: Unpack[JobOptions]) -> list[Job[R]]:
         """Checks all the calls, then enqueues them in order. The options apply to each."""
-        return self._driver.run(jobs.enqueue_many(Job, self, calls, options))
+        return self._driver.run(enqueueing.enqueue_many(Job, self, calls, options))
 
     def job(self, job_id: str) -> Job[Any]:
         """A handle on a job. It does no I/O."""

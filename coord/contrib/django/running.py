@@ -50,7 +50,7 @@ class Attempt:
             error = run.stop
         elif run.stop or isinstance(error, coord.Postpone):
             return
-        if not registry.tasks[self._job.task].will_retry(error, run.failures):
+        if not registry.tasks[self._job.task].will_retry(error, run.delivery.failures):
             path, text = f"{type(error).__module__}.{type(error).__qualname__}", traceback.format_exception(error)
             self._finish(
                 TaskResultStatus.FAILED, errors=[TaskError(exception_class_path=path, traceback="".join(text))]

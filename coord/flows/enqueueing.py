@@ -1,0 +1,152 @@
+"""Enqueueing jobs."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from coord import tracing
+from coord.checks import MAX_PRIORITY, text
+from coord.errors import Busy, Unavailable
+from coord.flows import bodies
+from coord.flows.jobs import BaseJob
+from coord.protocol import ops
+from coord.protocol.ops import Order
+from coord.protocol.replies import Fields
+from coord.session import identity
+from coord.session.batches import BATCH
+from coord.session.session import Session
+from coord.session.steps import Flow, Op
+from coord.tasks.call import Call, JobOptions
+
+FULL = "Redis has reached its maxmemory, so no job can be added until some end"
+TRIES = 3  # for a large body, which goes with its stage if the lease is lost meanwhile
+
+log = logging.getLogger("coord")
+
+
+def _with_options(call: Call[Any], options: JobOptions) -> Call[Any]:
+    if not isinstance(call, Call):
+        raise TypeError(f"expected task.call(...) or a coord.Call, not {type(call).__name__}")
+    return call.options(**options) if options else call
+
+
+def order_of(call: Call[Any], generated_id: bytes) -> Order:
+    job = generated_id
+    options: Mapping[str, Any] = call._options and dict(call._options)
+    if call._id is not None:
+        job = b"j" + call._id
+        mark = identity.mark(job, call._body)
+        options = {**options, "mark": mark} if mark else {**options, "again": True}
+    rank = MAX_PRIORITY - (call._priority or 0)
+    return Order(job, call._queue, call._name, call._tenant or b"", call._spec, call._body, rank, options or False)
+
+
+def _cost(order: Order) -> int:
+    return 1 + (len(order.spec) + 7) // 8 + (len(order.body) >> 12)
+
+
+class Enqueue(Op):
+    durable = grows = True
+
+    def __init__(self, orders: Sequence[Order], cost: int) -> None:
+        self.args, self.cost, self._orders = ops.enqueue(orders), cost, orders
+
+    def recall(self) -> None:
+        self.args = ops.enqueue([it._replace(options={**(it.options or {}), "again": True}) for it in self._orders])
+
+
+def _send(orders: Sequence[Order], cost: int) -> Flow[list[Any]]:
+    """What the engine says of each order. A full server first gives up the jobs that have ended."""
+    while True:
+        yield (op := Enqueue(orders, cost))
+        if type(reply := op.result()) is list:
+            return reply
+        if not reply.evicted:
+            raise Unavailable(FULL)
+        log.warning("Redis has reached its maxmemory, so %d ended jobs were removed before their time", reply.evicted)
+
+
+def _send_large(session: Session, order: Order) -> Flow[Any]:
+    for _ in range(TRIES):
+        upload = bodies.Upload(order.body)
+        try:
+            yield upload
+            upload.result()
+            [verdict] = yield from _send([order._replace(body=upload.reference)], 1)
+        finally:
+            bodies.close_stages(session, [upload])
+        if verdict != b"missing":
+            return verdict
+    raise Unavailable(FULL)
+
+
+def _is_new(order: Order, verdict: Any) -> bool:
+    """Raises what the engine has refused."""
+    if isinstance(verdict, Fields):
+        raise ValueError(f"the id {text(order.id[1:])!r} belongs to a job of {text(verdict.task)} that has not ended")
+    if verdict == b"busy":
+        raise Busy(f"queue {text(order.queue)!r} has its max_waiting")
+    if verdict == b"collision":
+        raise Unavailable("a copy of this process has made the same job id; enqueue it again, with no id")
+    return verdict is True
+
+
+def _send_all(session: Session, orders: Sequence[Order]) -> Flow[list[Any]]:
+    verdicts: list[Any] = []
+    cost = 0
+    try:
+        for end, order in enumerate(orders, 1):
+            if len(order.body) > bodies.LARGE:
+                if cost:
+                    verdicts += yield from _send(orders[len(verdicts) : end - 1], cost)
+                verdicts.append((yield from _send_large(session, order)))
+                cost = 0
+            elif (cost := cost + _cost(order)) >= BATCH or end == len(orders):
+                verdicts += yield from _send(orders[len(verdicts) : end], cost)
+                cost = 0
+    except Unavailable as error:
+        error.job_ids = tuple(text(order.id[1:]) for order in orders)
+        error.job_id = error.job_ids[len(verdicts)]
+        for order in orders:
+            identity.doubt(order.id, order.body, (order.options or {}).get("mark"))
+        raise
+    return verdicts
+
+
+def _enqueue[J: BaseJob](kind: type[J], client: Any, calls: Sequence[Call[Any]]) -> Flow[list[J]]:
+    span = tracing.Send(calls) if tracing.on() else None
+    first = identity.new_job()
+    if len(calls) == 1:
+        orders = [order_of(span.calls[0] if span else calls[0], first)]
+    else:
+        orders = [order_of(call, b"%b-%x" % (first, n)) for n, call in enumerate(span.calls if span else calls)]
+    only_id = text(orders[0].id[1:]) if span and len(orders) == 1 else None
+    try:
+        verdicts = yield from _send_all(client._driver.session, orders)
+        jobs = [
+            kind(client, order.id, verdict is True or _is_new(order, verdict), None, call._load)
+            for call, order, verdict in zip(calls, orders, verdicts, strict=True)
+        ]
+    except BaseException as error:
+        if span:
+            span.end(error, only_id)
+        raise
+    if span:
+        span.end(None, only_id)
+    return jobs
+
+
+def enqueue_one[J: BaseJob](kind: type[J], client: Any, call: Call[Any], options: JobOptions) -> Flow[list[J]]:
+    return _enqueue(kind, client, (_with_options(call, options),))
+
+
+def enqueue_many[J: BaseJob](
+    kind: type[J], client: Any, calls: Iterable[Call[Any]], options: JobOptions
+) -> Flow[list[J]]:
+    """Every call is checked before any is sent."""
+    if isinstance(calls, Call):
+        raise TypeError("enqueue_many takes several calls; for one, use enqueue")
+    if options.get("id") is not None:
+        raise TypeError("an id belongs to one job: give each call its own with call.options(id=...)")
+    calls = [_with_options(call, options) for call in calls]
+    return (yield from _enqueue(kind, client, calls)) if calls else []

@@ -1,3 +1,0 @@
-from coord.worker.environment import JobEnvironment as Site
-
-__all__ = ["Site"]

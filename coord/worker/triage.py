@@ -1,0 +1,37 @@
+"""What becomes of a claimed job that must not start as it is."""
+
+from coord import resources
+from coord.flows.running import Run
+from coord.protocol import verdicts
+from coord.protocol.verdicts import Verdict
+from coord.worker import attempt
+from coord.worker.attempt import PermanentFailure
+from coord.worker.loader import AnyTask
+
+
+def _with_declared(held: bytes, declared: bytes) -> bytes:
+    """Adds what the code declares and the job lacks. Nothing is taken away, or two deploys could undo each other."""
+    needs = {(need.name, need.period): need for need in resources.unpack(held)}
+    lacking = {
+        key: need
+        for need in resources.unpack(declared)
+        if (key := (need.name, need.period)) not in needs or needs[key].weight < need.weight
+    }
+    return resources.pack(resources.ordered([*(needs | lacking).values()])) if lacking else held
+
+
+def triage(task: AnyTask, run: Run) -> Verdict | None:
+    job = run.delivery
+    if job.deaths >= task.max_deliveries:
+        why = f"the process that ran it died on {job.deaths} deliveries, which is its max_deliveries"
+        return attempt.failed(task, run, PermanentFailure(why))
+    if not (job.unrouted or task.template):
+        return None
+    try:  # it may have been enqueued by name, or by code that declared less
+        queue, declared = task.declared(job.body)
+        spec = job.spec if declared == job.spec else _with_declared(job.spec, declared)
+    except Exception as error:
+        return attempt.failed(task, run, PermanentFailure(f"the job's keys cannot be made from its arguments: {error}"))
+    if job.unrouted or spec != job.spec:
+        return verdicts.reroute(queue if job.unrouted else job.queue, job.tenant, spec)
+    return None
