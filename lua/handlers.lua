@@ -30,6 +30,7 @@ return {
   ['visit'] = units.visited,
   ['review'] = limits.review,
   ['pause due'] = limits.end_pause,
+  ['bequest due'] = function(name) require('admission.bequests').expire(name) end,
   ['moved'] = lifecycle.moved,
   ['slot freed'] = function(slot) counts.occupy(-1, slot.queue, slot.server) end,
 

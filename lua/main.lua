@@ -72,7 +72,7 @@ end
 local function run(sequence, request)
   local format, last = head.load()
   if format and format ~= head.FORMAT then
-    return redis.error_reply(('FORMAT %d'):format(format))
+    return require('migrations.driver').answer(format, unpack(request[3] or {}))
   end
   local refused = refusal(sequence, last)
   if refused then return refused end

@@ -18,12 +18,21 @@ function M.reconsider(res)
   end
 end
 
+local function inherit(res)
+  local family, per = needs.split(res.name)
+  if rates.family(family).bequeathed <= ctx.now then return end
+  require('admission.bequests').inherit(res, family, per)
+  if res.used > 0 then M.visit(res, rates.empty_at(res)) end
+end
+
 -- A resource as it stands now.
 function M.resource(name)
   local res = ctx.cache[name]
   if res then return res end
   res = resources.get(name)
-  if res.used > 0 and needs.kind(name) == 'rate' and rates.trim(res) then M.reconsider(res) end
+  if needs.kind(name) ~= 'rate' then return res end
+  if res.used > 0 and rates.trim(res) then M.reconsider(res) end
+  if not res.stored then inherit(res) end
   return res
 end
 

@@ -24,12 +24,17 @@ local function info(section)
   return allowed and text or ctx.told
 end
 
+-- The server's run id, and the latest moment at which it can have started: uptime is in whole seconds.
+function M.server()
+  local text = info('server')
+  return text:match('run_id:(%x+)'), (math.floor(ctx.now / 1e6) - text:match('uptime_in_seconds:(%d+)') + 1) * 1e6
+end
+
 function M.begin()
-  local state, facts, server = M.state(), ctx.head, info('server')
-  local run = server:match('run_id:(%x+)')
+  local state, facts = M.state(), ctx.head
+  local run, booted = M.server()
   if run ~= state.run then
-    -- Uptime is in whole seconds; this is the latest moment at which the server can have started.
-    state.booted = (math.floor(ctx.now / 1e6) - server:match('uptime_in_seconds:(%d+)') + 1) * 1e6
+    state.booted = booted
   elseif facts.paused == 0 then
     state.booted = 0
   end

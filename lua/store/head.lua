@@ -53,13 +53,19 @@ function M.load()
   local format, head, last, journal =
     unpack(redis.call('HMGET', ctx.keys.state, 'Format', 'Head', 'L' .. ctx.me, writes.JOURNAL))
   format = tonumber(format)
-  if format and format ~= M.FORMAT then return format end
+  if format and format > M.FORMAT then return format end
   if journal then
     writes.replay(journal)
     return M.load()
   end
+  if format and format < M.FORMAT then return format end
   ctx.head = decode(head)
   return format, decode_call(ctx.me, last)
+end
+
+-- Sets `ctx.head` whatever the format, for a migration.
+function M.load_facts()
+  ctx.head = decode(redis.call('HGET', ctx.keys.state, 'Head'))
 end
 
 -- A lease's last numbered call: its `sequence` and `reply`. `epoch` is the one in which the lease has checked in,

@@ -20,7 +20,10 @@ M.Recovery = define({ prefix = 'Recovering', fields = {
 } })
 
 -- What holds for all the periods of a rate's name.
-M.Rate = define({ prefix = '', listed = lists.rates, fields = { 'paused_until', 0, 'override', -1 } })
+M.Rate = define({ prefix = '', listed = lists.rates, fields = {
+  'paused_until', 0, 'override', -1,
+  'bequeathed', 0, -- until when units are out that belong to no period; see admission/bequests.lua
+} })
 
 M.Queue = define({ prefix = 'Q', listed = lists.queues, fields = {
   'scheduled', 0, 'waiting', 0, 'running', 0, 'parents', 0, 'failed', 0,
