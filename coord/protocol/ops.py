@@ -9,6 +9,13 @@ from typing import Any, Literal, NamedTuple
 type Args = tuple[Any, ...]
 type Maybe[T] = T | Literal[False]
 
+# The format
+
+
+def migrate(steps: int, pause: int, resumed: bool) -> Args:
+    return b"format", b"migrate", steps, pause, resumed
+
+
 # Leases
 
 

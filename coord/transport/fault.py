@@ -18,10 +18,21 @@ class Stale(Fault):
     """The client has to open a new lease, and check in."""
 
 
+class Outdated(Stale):
+    """The namespace has to be migrated before a lease can be opened."""
+
+
 def refusal(reply: object) -> Exception:
     message = str(reply)
     if message.startswith(("STALE ", "LATE ")):
         return Stale(message.partition(" ")[2])
+    if message.startswith("OUTDATED "):
+        return Outdated(message.partition(" ")[2])
+    if message.startswith("FORMAT "):
+        return Unsuitable(
+            f"the namespace has format {message.partition(' ')[2]}, which a newer coord wrote; "
+            "upgrade this one, or use another namespace"
+        )
     if message.startswith("ENGINE "):
         return EngineError(f"a call failed in the engine: {script.with_locations(message.removeprefix('ENGINE '))}")
     if message.startswith(_PASSING):

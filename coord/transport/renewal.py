@@ -19,8 +19,9 @@ from coord.session.lease import Lease, clock
 from coord.session.session import Session
 from coord.session.steps import Op
 from coord.transport import resume
-from coord.transport.fault import Fault, Stale
+from coord.transport.fault import Fault, Outdated, Stale
 from coord.transport.inbox import Inbox
+from coord.transport.migration import Migration
 from coord.transport.primary import Primary
 from coord.transport.sender import Sender
 from coord.transport.wire import Wire
@@ -37,6 +38,7 @@ class Renewal:
         self.wire: Wire | None = None
         self.inbox: Inbox | None = None
         self._attempted: Lease | None = None
+        self._migration: Migration | None = None
         self._generation = self._probe = 0
         self._paused = False
 
@@ -152,7 +154,14 @@ class Renewal:
         self.hear(wire)
 
     def open(self) -> None:
-        """Opens a new lease, and replaces what Redis has for this client with what the client has."""
+        """Opens a new lease, and replaces what Redis has for this client with what the client has.
+
+        During a migration it takes one step instead, so that the heartbeat sees each as a success.
+        """
+        if self._migration:
+            if self._migration.step(self.wire or self._connect()):
+                self._migration = None
+            return
         session, primary = self._session, self._primary
         wire = self._connect()
         if primary.endpoint.has_quorum and not primary.facts.requires_replica:
@@ -160,8 +169,11 @@ class Renewal:
         self._generation += 1
         lease = Lease(session.id, self._generation, session.term, primary.facts.history)
         wire.subscribe(self._keys.alarms(lease.id), self._keys.everyone)
-        with self._new_inbox(lease) as inbox:
-            self._check_in(wire, lease, inbox)
+        try:
+            with self._new_inbox(lease) as inbox:
+                self._check_in(wire, lease, inbox)
+        except Outdated:
+            self._attempted, self._migration = None, Migration(primary, lease)
 
     def _opening(self, lease: Lease, resumed: bool) -> Op:
         primary, facts = self._primary, self._primary.facts

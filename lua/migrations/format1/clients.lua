@@ -24,8 +24,9 @@ local function unseen_change(facts, progress)
 end
 
 -- A lease that has not checked in since the history changed has a full term from then: renewals may have been lost.
-local function may_be_alive(lease, facts, change)
-  local since = change or lease.epoch ~= facts.epoch and facts.epoch
+-- Not so if an operator has `resumed` the server, and so said that no client from before is alive.
+local function may_be_alive(lease, facts, change, resumed)
+  local since = not resumed and (change or lease.epoch ~= facts.epoch and facts.epoch)
   return ctx.now < math.max(lease.ends, since and since + lease.term or 0)
 end
 
@@ -69,7 +70,7 @@ function M.admit(progress, step, pause, resumed)
   for i, id in ipairs(leases) do
     local lease = layout.lease(id)
     leases[i] = lease
-    if not may_be_alive(lease, facts, change) then
+    if not may_be_alive(lease, facts, change, resumed) then
       waiting.leases = waiting.leases - 1
     elseif #waiting.processes < NAMED then
       table.insert(waiting.processes, { host = lease.host, pid = lease.pid })
