@@ -99,3 +99,7 @@ def totals() -> Query:
 
 def reservations(cursor: bytes) -> Query:
     return b"measure", b"reservations", cursor or False
+
+
+def check(cursor: bytes, budget: int | None = None) -> Query:
+    return b"repair", b"check", cursor, budget or False

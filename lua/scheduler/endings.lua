@@ -52,6 +52,12 @@ local function list(job, write)
   if job.status == 'failed' then write(lists.failures, nil, job.id, job.ended) end
 end
 
+-- Puts an ended job on its lists, and counts it.
+function M.enter(job, status)
+  counts.set_status(job, status)
+  list(job, lists.done.add)
+end
+
 -- Takes an ended job off its lists.
 function M.revive(job)
   list(job, lists.done.remove)
@@ -76,8 +82,7 @@ local function forget(job)
   M.erase(job)
   if ctx.now >= job.created + SECOND_TRY then return end
   job.ended, job.expires = ctx.now, job.created + SECOND_TRY
-  counts.set_status(job, 'forgotten')
-  list(job, lists.done.add)
+  M.enter(job, 'forgotten')
 end
 
 -- Records the end of a job that has left its place. One in a tree is kept for as long as its parent is.
@@ -92,8 +97,7 @@ function M.keep(job, status, outcome, keep)
   if status == 'done' then job.spec, job.needs, job.lead, job.kept, job.covered = '', needs.NONE, 0, nil, nil end
   bodies.set(job, bodies.OUTCOME, outcome)
   job.ended, job.expires = ctx.now, job.parent and names.NEVER or ctx.now + keep
-  counts.set_status(job, status)
-  list(job, lists.done.add)
+  M.enter(job, status)
   if job.parent then events.emit('descendant ended', job) end
 end
 

@@ -43,7 +43,7 @@ function M.circle(job)
   return job.kept and job.queue .. names.PART .. job.kept[#job.kept].holder or job.queue
 end
 
-local function lane_of(job)
+function M.lane_of(job)
   if job.lane then return job.lane end
   local counted = ''
   for _, need in ipairs(job.needs) do
@@ -105,7 +105,7 @@ function M.drop(node)
 end
 
 function M.add(job)
-  local lane = lane_of(job)
+  local lane = M.lane_of(job)
   lists.ready:add(lane.id, job.id, job.time, job.tie)
   lift(lane, lane.parent and lane.lead or shares.first_tag(job), job.time, job.tie)
   M.note_work()
@@ -113,7 +113,7 @@ end
 
 -- The lane is looked at once the operation is over, unless it is known by then to have more.
 function M.remove(job)
-  local lane = lane_of(job)
+  local lane = M.lane_of(job)
   lists.ready:remove(lane.id, job.id, job.time, job.tie)
   if not lane.thinned then events.emit('thinned', lane) end
   lane.thinned, job.lane = true, nil

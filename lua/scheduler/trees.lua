@@ -32,7 +32,7 @@ function M.child_id(tree_id, number)
   return ('j%s.%d'):format(tree_id, number)
 end
 
-local function joins_field(tree)
+function M.joins_field(tree)
   return 'n' .. tree.id
 end
 
@@ -112,7 +112,7 @@ local function go_on(parent)
   if tree.open > 0 or tree.walk then return end
   if parent.cancelled then return lifecycle.finish_cancelled(parent) end
   if tree.joins and not tree.step then
-    local row = cmsgpack.unpack(writes.field(joins_field(tree)))[tree.failures == 0 and 'join' or 'otherwise']
+    local row = cmsgpack.unpack(writes.field(M.joins_field(tree)))[tree.failures == 0 and 'join' or 'otherwise']
     if row then return begin_step(parent, row) end
   end
   if tree.failures > 0 then return fail(parent, 'child', tree.culprit) end
@@ -238,7 +238,7 @@ function M.open(job, plan)
     tree.pages = tree.pages + 1
     writes.set_field(bodies.page_field(tree.stage, tree.pages), plan.last)
   end
-  if tree.joins then writes.set_field(joins_field(tree), cmsgpack.pack({ join = plan.join, otherwise = plan.otherwise })) end
+  if tree.joins then writes.set_field(M.joins_field(tree), cmsgpack.pack({ join = plan.join, otherwise = plan.otherwise })) end
   places.leave(job, false, not plan.release)
   job.tree, job.progress = tree, nil
   bodies.set(job, bodies.OUTCOME, '')
@@ -299,7 +299,7 @@ function M.discard(tree)
       writes.set_field(bodies.page_field(tree.stage, tree.page), false)
     end
   end
-  if tree.joins then writes.set_field(joins_field(tree), false) end
+  if tree.joins then writes.set_field(M.joins_field(tree), false) end
   if tree.step or tree.made > 0 or tree.page < tree.pages then timers.later('discard', cmsgpack.pack(tree)) end
 end
 

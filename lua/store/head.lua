@@ -119,12 +119,18 @@ end
 
 -- No key is ever empty, or Cluster could not migrate the slot. The sorted sets' entry is long enough to make them
 -- skip lists, which are faster here than the compact encoding.
+local IN_A_SET = { command = 'ZSCORE', name = string.rep('~', 65) }
+M.SENTINELS = {
+  state = { command = 'HGET', name = 'Format' }, jobs = { command = 'HGET', name = '~' },
+  index = IN_A_SET, backlog = IN_A_SET, ended = IN_A_SET,
+}
+
 function M.create_keys()
-  redis.call('HSET', ctx.keys.state, 'Format', M.FORMAT)
-  redis.call('HSET', ctx.keys.jobs, '~', '')
   for _, key in ipairs({ 'index', 'backlog', 'ended' }) do
-    redis.call('ZADD', ctx.keys[key], '0', string.rep('~', 65))
+    redis.call('ZADD', ctx.keys[key], '0', IN_A_SET.name)
   end
+  redis.call('HSET', ctx.keys.jobs, M.SENTINELS.jobs.name, '')
+  redis.call('HSET', ctx.keys.state, 'Format', M.FORMAT)
 end
 
 return M
