@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 type Duration = float | timedelta
 
@@ -11,6 +11,7 @@ MAX_RESOURCES = 1000
 MAX_PAYLOAD = 16 * 2**20
 MAX_COUNT = 2**31 - 1
 MAX_PRIORITY = 1000
+MIN_SHARE, MAX_SHARE = 0.001, 1000
 MAX_DURATION = 100 * 365 * 86400.0
 
 
@@ -44,6 +45,32 @@ def seconds(value: Duration, what: str, *, positive: bool = False) -> float:
 def wait(value: Duration | None, what: str) -> float | None:
     """A duration, or None for no limit, which infinity means too."""
     return None if value is None or value == float("inf") else seconds(value, what)
+
+
+def moment(value: datetime, what: str) -> int:
+    """A time as it is stored."""
+    if not isinstance(value, datetime):
+        raise TypeError(f"{what} must be a datetime, not {type(value).__name__}")
+    if value.utcoffset() is None:
+        raise ValueError(f"{what} needs a time zone, as in datetime.now(UTC)")
+    if value.year >= 2200:
+        raise ValueError(f"{what} must be before the year 2200, not {value.isoformat()}")
+    return max(micros(value.timestamp()), 0)
+
+
+def flag(value: bool, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{what} must be True or False, not {value!r}")
+    return value
+
+
+def share(value: float, what: str) -> float:
+    """A tenant's weight."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise TypeError(f"{what} must be a number, not {type(value).__name__}")
+    if not MIN_SHARE <= value <= MAX_SHARE:
+        raise ValueError(f"{what} must be from {MIN_SHARE} to {MAX_SHARE:,}, not {value!r}")
+    return value
 
 
 def count(value: int, what: str, least: int, most: int = MAX_COUNT) -> int:

@@ -1,16 +1,29 @@
 """The exceptions that coord raises. Misuse is a `ValueError` or a `TypeError` instead."""
 
+from typing import Any
+
 
 class Error(Exception):
     """The base of coord's errors."""
 
 
 class Busy(Error):
-    """The wait ran out because others have the resource. `retry_after` is set, in seconds, for a rate."""
+    """Others have the resource, or too many wait. `retry_after` is set, in seconds, for a rate.
+
+    After an enqueue, `jobs` has an item for each call: its job if it was taken, and otherwise None.
+    """
+
+    jobs: tuple[Any, ...] = ()
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class IdInUse(ValueError):
+    """The id belongs to a job of another task, which has not ended. `jobs` is as for `Busy`."""
+
+    jobs: tuple[Any, ...] = ()
 
 
 class LeaseLost(Error):

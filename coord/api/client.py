@@ -99,7 +99,12 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
 
     @abstractmethod
     def _request(
-        self, needs: Sequence[Need], wait: Duration | None, max_hold: Duration | None, reentrant: bool
+        self,
+        needs: Sequence[Need],
+        wait: Duration | None,
+        max_hold: Duration | None,
+        reentrant: bool,
+        max_waiting: int | None = None,
     ) -> Q: ...
 
     def hold(
@@ -108,16 +113,18 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         wait: Duration | None = None,
         max_hold: Duration | None = None,
         reentrant: bool = False,
+        max_waiting: int | None = None,
         **unknown: Never,
     ) -> Q:
         """Asks for all of the resources or none, in turn with everyone else.
 
         `wait=None` waits for ever and 0 not at all; running out raises `Busy`. The hold ends after
         `max_hold` even if its process lives. With `reentrant`, an owner may enter its own locks again.
+        If it would wait behind `max_waiting` others or more, it raises `Busy` at once.
         """
         if unknown:
             hints.refuse(unknown)
-        return self._request(ordered(needs_of(resources)), wait, max_hold, reentrant)
+        return self._request(ordered(needs_of(resources)), wait, max_hold, reentrant, max_waiting)
 
     def lock(
         self,
@@ -126,13 +133,14 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         shared: bool = False,
         max_hold: Duration | None = None,
         reentrant: bool = False,
+        max_waiting: int | None = None,
         **unknown: Never,
     ) -> Q:
         """Short for `hold(Lock(key), ...)`. `shared` holders go together, and any other alone."""
         if unknown:
             hints.refuse(unknown)
         needs = (lock_need(keys[0], shared),) if len(keys) == 1 else ordered([lock_need(key, shared) for key in keys])
-        return self._request(needs, wait, max_hold, reentrant)
+        return self._request(needs, wait, max_hold, reentrant, max_waiting)
 
     def semaphore(
         self,
@@ -142,10 +150,13 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         weight: int = 1,
         wait: Duration | None = None,
         max_hold: Duration | None = None,
+        max_waiting: int | None = None,
         **unknown: Never,
     ) -> Q:
         """Short for `hold(Semaphore(name, limit, weight))`."""
-        return self.hold(Semaphore(name, limit, weight), wait=wait, max_hold=max_hold, **unknown)
+        return self.hold(
+            Semaphore(name, limit, weight), wait=wait, max_hold=max_hold, max_waiting=max_waiting, **unknown
+        )
 
     def rate(
         self,
@@ -155,10 +166,11 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         *,
         weight: int = 1,
         wait: Duration | None = None,
+        max_waiting: int | None = None,
         **unknown: Never,
     ) -> Q:
         """Short for `hold(Rate(name, limit, per, weight))`: at most `limit` units in any `per` seconds."""
-        return self.hold(Rate(name, limit, per, weight), wait=wait, **unknown)
+        return self.hold(Rate(name, limit, per, weight), wait=wait, max_waiting=max_waiting, **unknown)
 
     def __repr__(self) -> str:
         return f"<Client of {self._found}, namespace {self.namespace!r}>"

@@ -41,7 +41,9 @@ def guard(request: BaseRequest[Any], function: Any, asynchronous: bool) -> Any:
 
     def request_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         needs = template.fill(args, kwargs)
-        return type(request)(request._client, needs, request._wait, request._term or None, request._reentrant)
+        return type(request)(
+            request._client, needs, request._wait, request._term or None, request._reentrant, request._max_waiting
+        )
 
     def checked(result: object) -> object:
         if holds and isinstance(result, NOT_RUN_YET + lazy_kinds):

@@ -1,12 +1,12 @@
 """Enqueueing jobs."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from coord import tracing
 from coord.checks import MAX_PRIORITY, text
-from coord.errors import Busy, Unavailable
+from coord.errors import Busy, IdInUse, Unavailable
 from coord.flows import bodies
 from coord.flows.jobs import BaseJob
 from coord.protocol import ops
@@ -33,9 +33,14 @@ def _with_options(call: Call[Any], options: JobOptions) -> Call[Any]:
 def order_of(call: Call[Any], generated_id: bytes) -> Order:
     job = generated_id
     options: Mapping[str, Any] = call._options and dict(call._options)
+    if "max_delay" in options and "debounce" not in options:
+        raise ValueError("max_delay bounds a debounce, so pass debounce too")
+    if "debounce" in options and call._id is None:
+        raise ValueError("debounce needs an id, which says what the job replaces")
     if call._id is not None:
         job = b"j" + call._id
-        mark = identity.mark(job, call._body)
+        # An update must count even if it looks like a second try of an earlier one.
+        mark = 1 + identity.number() if "debounce" in options else identity.mark(job, call._body)
         options = {**options, "mark": mark} if mark else {**options, "again": True}
     rank = MAX_PRIORITY - (call._priority or 0)
     return Order(job, call._queue, call._name, call._tenant or b"", call._spec, call._body, rank, options or False)
@@ -80,30 +85,60 @@ def _send_large(session: Session, order: Order) -> Flow[Any]:
     raise Unavailable(FULL)
 
 
-def _is_new(order: Order, verdict: Any) -> bool:
-    """Raises what the engine has refused."""
+def _refusal(order: Order, verdict: Any) -> Exception | None:
     if isinstance(verdict, Fields):
-        raise ValueError(f"the id {text(order.id[1:])!r} belongs to a job of {text(verdict.task)} that has not ended")
+        return IdInUse(f"the id {text(order.id[1:])!r} belongs to a job of {text(verdict.task)} that has not ended")
     if verdict == b"busy":
-        raise Busy(f"queue {text(order.queue)!r} has its max_waiting")
+        whose = f"of tenant {text(order.tenant)!r}" if order.tenant else "with no tenant"
+        return Busy(f"queue {text(order.queue)!r} has as many jobs {whose} waiting as its max_waiting allows")
     if verdict == b"collision":
-        raise Unavailable("a copy of this process has made the same job id; enqueue it again, with no id")
-    return verdict is True
+        return Unavailable("a copy of this process has made the same job id; enqueue it again, with no id")
+    return None
+
+
+def _raise_refusals(orders: Sequence[Order], verdicts: Sequence[Any], jobs: Sequence[BaseJob]) -> None:
+    """A mistake comes before a full queue, since a caller may answer `Busy` by trying again."""
+    refusals = [*map(_refusal, orders, verdicts, strict=True)]
+    if error := min(filter(None, refusals), key=lambda it: isinstance(it, Busy), default=None):
+        taken = tuple(None if refusal else job for job, refusal in zip(jobs, refusals, strict=True))
+        if len(taken) > 1:
+            count = refusals.count(None)
+            error.args = (f"{error}; {count:,} of {len(taken):,} calls were taken, and this error's `jobs` says which",)
+        vars(error)["jobs"] = taken
+        raise error
+
+
+def _batches(orders: Sequence[Order]) -> Iterator[tuple[Sequence[Order], int]]:
+    """Each with its cost. A large body goes by itself."""
+    start = cost = 0
+    for end, order in enumerate(orders):
+        large = len(order.body) > bodies.LARGE
+        if cost >= BATCH or (cost and large):
+            yield orders[start:end], cost
+            start, cost = end, 0
+        cost += BATCH if large else _cost(order)
+    yield orders[start:], cost
+
+
+def _send_batch(session: Session, orders: Sequence[Order], cost: int) -> Flow[list[Any]]:
+    if len(orders[0].body) > bodies.LARGE:
+        return [(yield from _send_large(session, orders[0]))]
+    return (yield from _send(orders, cost))
 
 
 def _send_all(session: Session, orders: Sequence[Order]) -> Flow[list[Any]]:
+    """Once a queue is full for a tenant, the rest of those jobs are not sent: they would overtake the one refused."""
     verdicts: list[Any] = []
-    cost = 0
+    full: set[object] = set()
     try:
-        for end, order in enumerate(orders, 1):
-            if len(order.body) > bodies.LARGE:
-                if cost:
-                    verdicts += yield from _send(orders[len(verdicts) : end - 1], cost)
-                verdicts.append((yield from _send_large(session, order)))
-                cost = 0
-            elif (cost := cost + _cost(order)) >= BATCH or end == len(orders):
-                verdicts += yield from _send(orders[len(verdicts) : end], cost)
-                cost = 0
+        for batch, cost in _batches(orders):
+            sent = [it for it in batch if (it.queue, it.tenant) not in full] if full else batch
+            answers = (yield from _send_batch(session, sent, cost)) if sent else []
+            if full or b"busy" in answers:
+                each = iter(answers)
+                answers = [b"busy" if (it.queue, it.tenant) in full else next(each) for it in batch]
+                full |= {(it.queue, it.tenant) for it, answer in zip(batch, answers, strict=True) if answer == b"busy"}
+            verdicts += answers
     except Unavailable as error:
         error.job_ids = tuple(text(order.id[1:]) for order in orders)
         error.job_id = error.job_ids[len(verdicts)]
@@ -124,9 +159,11 @@ def _enqueue[J: BaseJob](kind: type[J], client: Any, calls: Sequence[Call[Any]])
     try:
         verdicts = yield from _send_all(client._driver.session, orders)
         jobs = [
-            kind(client, order.id, verdict is True or _is_new(order, verdict), None, call._load)
+            kind(client, order.id, verdict is True, None, call._load)
             for call, order, verdict in zip(calls, orders, verdicts, strict=True)
         ]
+        if verdicts.count(True) < len(jobs):
+            _raise_refusals(orders, verdicts, jobs)
     except BaseException as error:
         if span:
             span.end(error, only_id)

@@ -25,11 +25,18 @@ from coord.session.ticket import WAITING, Ticket
 
 class BaseRequest[H: BaseHold]:
     def __init__(
-        self, client: Any, needs: Sequence[Need], wait: Duration | None, max_hold: Duration | None, reentrant: bool
+        self,
+        client: Any,
+        needs: Sequence[Need],
+        wait: Duration | None,
+        max_hold: Duration | None,
+        reentrant: bool,
+        max_waiting: int | None,
     ) -> None:
         self._client, self._needs, self._spec, self._reentrant = client, needs, resources.pack(needs), reentrant
         self._wait = None if wait is None else checks.wait(wait, "wait")
         self._term = 0.0 if max_hold is None else checks.seconds(max_hold, "max_hold", positive=True)
+        self._max_waiting = None if max_waiting is None else checks.count(max_waiting, "max_waiting", 0)
         self._blocks: OpenBlocks[H] = OpenBlocks()
 
     def _ask(self, hold: BaseHold, in_block: bool) -> Ask | None:
@@ -44,7 +51,7 @@ class BaseRequest[H: BaseHold]:
 
     def _submit(self, hold: BaseHold, ticket: Ticket) -> Ask:
         session = hold._session
-        op = Ask(session.holdings, ticket, self._wait == 0)
+        op = Ask(session.holdings, ticket, self._wait == 0, self._max_waiting)
         with session.mutex:
             hold._tickets = (ticket, *hold._tickets)
             session.holdings.tickets[ticket.id] = ticket

@@ -95,6 +95,7 @@ class BaseCurrentJob[H: BaseHold](BaseScope[H]):
         self._run, job = run, run.delivery
         self.id = text(job.id[1:])
         self.task, self.queue, self.server = text(job.task), text(job.queue), run.environment.server
+        self.tenant = text(job.tenant) or None
         self.attempt, self.token = job.attempt, job.token
         self.meta = run.meta
 

@@ -1,4 +1,4 @@
-"""An operator's settings: live limits, queues and servers."""
+"""An operator's settings: live limits, queues, tenants and servers."""
 
 from collections.abc import Iterable
 
@@ -25,18 +25,26 @@ def set_limit(semaphore: str, limit: int | None) -> Flow[None]:
     yield from ask(DurableOp(*ops.set_limit(name, -1 if limit is None else checks.count(limit, "limit", 0))))
 
 
-def set_queue(queue: str, maximum: int | None, servers: Iterable[str] | None, paused: bool | None) -> Flow[None]:
-    changes: dict[str, object] = {}
-    if maximum is not None:
-        changes["maximum"] = checks.count(maximum, "maximum", 0)
+def _changes(paused: bool | None, **counts: int | None) -> dict[str, object]:
+    changes: dict[str, object] = {name: checks.count(it, name, 0) for name, it in counts.items() if it is not None}
+    return changes if paused is None else changes | {"paused": checks.flag(paused, "paused")}
+
+
+def set_tenant(tenant: str, weight: float | None, maximum: int | None, paused: bool | None) -> Flow[None]:
+    changes = _changes(paused, maximum=maximum)
+    if weight is not None:
+        changes["weight"] = checks.share(weight, "weight")
+    yield from ask(DurableOp(*ops.set_tenant(checks.name(tenant, "a tenant's name"), changes)))
+
+
+def set_queue(
+    queue: str, maximum: int | None, servers: Iterable[str] | None, paused: bool | None, max_waiting: int | None
+) -> Flow[None]:
+    changes = _changes(paused, maximum=maximum, max_waiting=max_waiting)
     if isinstance(servers, str):
         raise TypeError(f"servers must be a list of names, such as [{servers!r}]")
     if servers is not None:
         changes["servers"] = name_set(dict.fromkeys(checks.name(name, "a server's name") for name in servers))
-    if paused is not None:
-        if not isinstance(paused, bool):
-            raise TypeError(f"paused must be True or False, not {paused!r}")
-        changes["paused"] = paused
     yield from ask(DurableOp(*ops.set_queue(checks.name(queue, "a queue's name"), changes)))
 
 

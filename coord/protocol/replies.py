@@ -39,3 +39,4 @@ class Delivery(NamedTuple):
     parent: bytes = b""
     tree: bytes = b""  # for a join or an `otherwise`: the id of the group before it, and its size
     children: int = 0
+    expires: bool = False  # it had a time by which to start

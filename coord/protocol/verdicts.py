@@ -1,5 +1,6 @@
 """What a worker can say of a delivery: a name in lua/ops/work.lua, and what that takes. Times are microseconds."""
 
+from collections.abc import Mapping
 from typing import Any
 
 type Verdict = tuple[Any, ...]
@@ -34,8 +35,9 @@ def deferred(error: bytes, delay: int) -> Verdict:
     return b"deferred", error, delay
 
 
-def reroute(queue: bytes, tenant: bytes, spec: bytes) -> Verdict:
-    return b"reroute", queue, tenant, spec
+def reroute(queue: bytes, tenant: bytes, spec: bytes, expiry: Mapping[str, int] = frozendict()) -> Verdict:
+    """The task's `expiry` is for a job that has none of its own."""
+    return b"reroute", queue, tenant, spec, dict(expiry)
 
 
 def continued(plan: dict[str, Any]) -> Verdict:

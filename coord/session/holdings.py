@@ -36,9 +36,11 @@ class Client(Protocol):
 class Ask(Op):
     """Asks for a ticket's resources, or asks how it stands. With `last`, it leaves the line if it must wait."""
 
-    def __init__(self, holdings: Holdings, ticket: Ticket, last: bool) -> None:
+    def __init__(self, holdings: Holdings, ticket: Ticket, last: bool, max_waiting: int | None = None) -> None:
         term = micros(ticket.term + TERM_SLACK) if ticket.term else 0
-        self.args = ops.acquire(ticket.id, ticket.spec, term, ticket.asked, last)
+        self.args = ops.acquire(
+            ticket.id, ticket.spec, term, ticket.asked, last, max_waiting is not None and max_waiting
+        )
         self.holdings, self.ticket, self.cost = holdings, ticket, len(ticket.needs)
 
     def take_reply(self, reply: Any) -> None:

@@ -13,14 +13,36 @@ NO_OPTIONS: frozendict[str, Any] = frozendict()
 
 
 class JobOptions(TypedDict, total=False):
-    """`at` needs a time zone. A higher `priority` goes first. `meta` reaches the job beside its arguments."""
+    """`at` needs a time zone. A higher `priority` goes first. `meta` reaches the job beside its arguments.
+
+    With `debounce`, the job runs that long after the last enqueue of its `id`, and at most `max_delay` after the first.
+    It is cancelled if it has not started by `expires`, which is a time or counts from the enqueue.
+    """
 
     id: str | None
     queue: str | None
+    tenant: str | None
     at: datetime | None
     delay: Duration | None
+    debounce: Duration | None
+    max_delay: Duration | None
+    expires: Duration | datetime | None
     priority: int | None
     meta: Mapping[str, Any] | None
+
+
+def expiry(expires: Duration | datetime) -> frozendict[str, Any]:
+    """The engine's option for it."""
+    if isinstance(expires, datetime):
+        return frozendict(expires_at=checks.moment(expires, "expires"))
+    return frozendict(expires=checks.micros(checks.seconds(expires, "expires", positive=True)))
+
+
+def _plain_name(value: str, option: str) -> bytes:
+    name = checks.name(value, f"a {option}'s name")
+    if "{" in value and re.search(r"\{[^\W\d][^{}]*\}", value):
+        raise ValueError(f"{option}={value!r} is not filled in here; declare the template on the task")
+    return name
 
 
 def encode_arguments(task: str, names: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> bytes:
@@ -101,35 +123,38 @@ class Call[R]:
     def _apply(self, options: JobOptions) -> None:
         for unknown in options.keys() - JobOptions.__annotations__.keys():
             raise TypeError(f"{unknown!r} is not a job option; they are {', '.join(JobOptions.__annotations__)}")
-        at, delay, meta = options.get("at"), options.get("delay"), options.get("meta")
-        if at is not None and delay is not None:
-            raise ValueError("pass at or delay, not both")
-        if at is not None:
-            if not isinstance(at, datetime):
-                raise TypeError(f"at must be a datetime, not {type(at).__name__}")
-            if at.utcoffset() is None:
-                raise ValueError("at needs a time zone, as in datetime.now(UTC)")
-            if at.year >= 2200:
-                raise ValueError(f"at must be before the year 2200, not {at.isoformat()}")
-            self._change(at=max(checks.micros(at.timestamp()), 0), delay=None)
-        if delay is not None:
-            self._change(at=None, delay=checks.micros(checks.seconds(delay, "delay")))
+        self._apply_times(options)
         if (job_id := options.get("id")) is not None:
             self._id = checks.name(job_id, "a job's id")
         if (queue := options.get("queue")) is not None:
-            self._queue = checks.name(queue, "a queue's name")
+            self._queue = _plain_name(queue, "queue")
             self._change(unrouted=None)
-            if "{" in queue and re.search(r"\{[^\W\d][^{}]*\}", queue):
-                raise ValueError(f"queue={queue!r} is not filled in here; declare the template on the task")
+        if (tenant := options.get("tenant")) is not None:
+            self._tenant = _plain_name(tenant, "tenant")
         if (priority := options.get("priority")) is not None:
             self._priority = checks.count(priority, "priority", -checks.MAX_PRIORITY, checks.MAX_PRIORITY)
-        if meta is not None:
+        if (meta := options.get("meta")) is not None:
             if not isinstance(meta, Mapping):
                 raise TypeError(f"meta must be a mapping, not {type(meta).__name__}")
             self._body = decode_body(self._body)._replace(meta=dict(meta)).encode()
 
+    def _apply_times(self, options: JobOptions) -> None:
+        at, delay, debounce = options.get("at"), options.get("delay"), options.get("debounce")
+        if len(given := [name for name in ("at", "delay", "debounce") if options.get(name) is not None]) > 1:
+            raise ValueError(f"pass {given[0]} or {given[1]}, not both")
+        if given:
+            self._change(
+                at=None if at is None else checks.moment(at, "at"),
+                delay=None if delay is None else checks.micros(checks.seconds(delay, "delay")),
+                debounce=None if debounce is None else checks.micros(checks.seconds(debounce, "debounce")),
+            )
+        if (max_delay := options.get("max_delay")) is not None:
+            self._change(max_delay=checks.micros(checks.seconds(max_delay, "max_delay")))
+        if (expires := options.get("expires")) is not None:
+            self._change(**{"expires": None, "expires_at": None, **expiry(expires)})
+
     def options(self, **options: Unpack[JobOptions]) -> Self:
-        """A copy of this call with its own id, queue, time, priority or meta."""
+        """A copy of this call with options of its own."""
         other = object.__new__(type(self))
         other._fill(self._name, self._queue, self._spec, self._body, self._load)
         other._id, other._tenant = self._id, self._tenant

@@ -3,14 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, overload
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, Unpack, overload
 lazy import random
 
 from coord import checks, codec, resources, templates
 from coord.checks import Duration
 from coord.resources import Lock, Resource, Template
 from coord.tasks.annotations import Annotations
-from coord.tasks.call import Call, decode_body, encode_arguments
+from coord.tasks.call import NO_OPTIONS, Call, decode_body, encode_arguments, expiry
 from coord.tasks.names import Registry, default_names
 from coord.templates import Pattern
 lazy from coord.tasks.cron import Cron
@@ -22,6 +23,8 @@ class TaskOptions(TypedDict, total=False):
     name: str
     aliases: Sequence[str]
     queue: str
+    tenant: str | None
+    expires: Duration | datetime | None
     lock: str | Sequence[str]
     needs: Sequence[Resource]
     retries: int
@@ -37,12 +40,24 @@ class TaskOptions(TypedDict, total=False):
     tz: str
 
 
-class Postpone(Exception):
-    """Raised by a job to be run again after `delay`. It spends no retry."""
+class Declared(NamedTuple):
+    """What a task's code says of one job. `spec` is its packed needs, and an empty `tenant` is none."""
 
-    def __init__(self, delay: Duration) -> None:
+    queue: bytes
+    spec: bytes
+    tenant: bytes
+
+
+class Postpone(Exception):
+    """Raised by a job to be run again after `delay`. It spends no retry.
+
+    It then waits behind the jobs that are due by then, unless it is to `keep_place`.
+    """
+
+    def __init__(self, delay: Duration, *, keep_place: bool = False) -> None:
         super().__init__(delay)
         self.delay = checks.seconds(delay, "the delay")
+        self.keep_place = checks.flag(keep_place, "keep_place")
 
 
 def exponential_backoff(failures: int) -> float:
@@ -74,6 +89,12 @@ class Task[**P, Returned, R]:
             checks.name(self.name, "a task's name"),
             (self._queue.constant or "").encode(errors="surrogatepass"),
         )
+        self.tenant, self._tenant = options.get("tenant"), None
+        if self.tenant is not None:
+            checks.name(self.tenant, "a tenant's name")
+            self._tenant = Pattern(self.tenant, function)
+        expires = options.get("expires")
+        self.expiry = NO_OPTIONS if expires is None else expiry(expires)
         self._signature = templates.signature(function)
         self._parameters = [p.name for p in self._signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._shapes: set[object] = set()
@@ -128,10 +149,11 @@ class Task[**P, Returned, R]:
         else:
             body = encode_arguments(self.name, self._parameters, args, kwargs)
         call: Call[R] = object.__new__(Call)
-        (name, queue), spec, result = self._stored, b"", annotations.result
-        if self.template or not queue:
-            queue, spec = self._declared(*values)
+        (name, queue), spec, tenant, result = self._stored, b"", b"", annotations.result
+        if self.template or self._tenant or not queue:
+            queue, spec, tenant = self._declared(*values)
         call._fill(name, queue, spec, body, result.load if result else None)
+        call._tenant, call._options = tenant or None, self.expiry
         return call
 
     def _check_arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -144,14 +166,16 @@ class Task[**P, Returned, R]:
             if len(self._shapes) < 256:
                 self._shapes.add(shape)
 
-    def _declared(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[bytes, bytes]:
+    def _declared(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Declared:
         queue = self._stored[1] or checks.name(self._queue.fill(args, kwargs), "a queue's name")
-        return queue, resources.pack(self.template.fill(args, kwargs)) if self.template else b""
+        spec = resources.pack(self.template.fill(args, kwargs)) if self.template else b""
+        tenant = checks.name(self._tenant.fill(args, kwargs), "a tenant's name") if self._tenant else b""
+        return Declared(queue, spec, tenant)
 
-    def declared(self, body: bytes) -> tuple[bytes, bytes]:
-        """The queue and the packed needs that this code declares for a job. Raises `TypeError` or `ValueError`."""
-        if self._stored[1] and not self.template:
-            return self._stored[1], b""
+    def declared(self, body: bytes) -> Declared:
+        """Raises `TypeError` or `ValueError` if the job's arguments do not fill the templates."""
+        if self._stored[1] and not (self.template or self._tenant):
+            return Declared(self._stored[1], b"", b"")
         return self._declared(*self.arguments(body)[:2])
 
     def arguments(self, body: bytes) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:

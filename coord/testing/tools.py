@@ -71,6 +71,7 @@ def job_context(
     id: str | None = None,
     attempt: int = 1,
     server: str = "test",
+    tenant: str | None = None,
     meta: Mapping[str, Any] | None = None,
     scheduled_for: datetime | None = None,
 ) -> Iterator[coord.CurrentJob]:
@@ -78,6 +79,8 @@ def job_context(
     ref = identity.new_job() if id is None else b"j" + checks.name(id, "a job's id")
     due = checks.micros((scheduled_for or datetime.now(UTC)).timestamp())
     delivery = Delivery(ref, due, b"default", b"test", due=due, created=due, attempt=attempt, failures=attempt - 1)
+    if tenant is not None:
+        delivery = delivery._replace(tenant=checks.name(tenant, "a tenant's name"))
     run = Run(JobEnvironment(server, client), delivery)
     run.meta = dict(meta or {})
     reset = running_job.set(run)

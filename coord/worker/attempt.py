@@ -52,11 +52,11 @@ def _leaves(error: BaseException) -> list[BaseException]:
     return [error]
 
 
-def _postponement(error: BaseException) -> int | None:
-    """The longest delay, if the error is a `Postpone` or a group of nothing else."""
+def _postponement(error: BaseException) -> Postpone | None:
+    """The one with the longest delay, if the error is a `Postpone` or a group of nothing else."""
     leaves = _leaves(error)
-    delays = [checks.micros(leaf.delay) for leaf in leaves if isinstance(leaf, Postpone)]
-    return max(delays) if len(delays) == len(leaves) else None
+    wishes = [leaf for leaf in leaves if isinstance(leaf, Postpone)]
+    return max(wishes, key=lambda wish: wish.delay) if len(wishes) == len(leaves) else None
 
 
 def _will_retry(task: AnyTask, run: Run, error: BaseException) -> bool:
@@ -68,8 +68,8 @@ def _will_retry(task: AnyTask, run: Run, error: BaseException) -> bool:
 def failed(task: AnyTask, run: Run, error: BaseException) -> Verdict:
     """It never raises, whatever the error and the task's `backoff` do, or the job would stay running for ever."""
     with suppress(BaseException):
-        if (postponement := _postponement(error)) is not None:
-            return verdicts.postpone(postponement, task.ordered)
+        if (wish := _postponement(error)) is not None:
+            return verdicts.postpone(checks.micros(wish.delay), task.ordered, bool(wish.keep_place))
     summary, trace, delay = _summary(error), _traceback(error), None
     try:
         retry = _will_retry(task, run, error)

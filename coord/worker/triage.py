@@ -25,13 +25,14 @@ def triage(task: AnyTask, run: Run) -> Verdict | None:
     if job.deaths >= task.max_deliveries:
         why = f"the process that ran it died on {job.deaths} deliveries, which is its max_deliveries"
         return attempt.failed(task, run, PermanentFailure(why))
-    if not (job.unrouted or task.template):
+    lacks_expiry = bool(task.expiry) and job.attempt == 1 and not job.expires
+    if not (job.unrouted or task.template or lacks_expiry or (task.tenant and not job.tenant)):
         return None
     try:  # it may have been enqueued by name, or by code that declared less
-        queue, declared = task.declared(job.body)
+        queue, declared, tenant = task.declared(job.body)
         spec = job.spec if declared == job.spec else _with_declared(job.spec, declared)
     except Exception as error:
         return attempt.failed(task, run, PermanentFailure(f"the job's keys cannot be made from its arguments: {error}"))
-    if job.unrouted or spec != job.spec:
-        return verdicts.reroute(queue if job.unrouted else job.queue, job.tenant, spec)
+    if job.unrouted or spec != job.spec or lacks_expiry or (tenant and not job.tenant):
+        return verdicts.reroute(queue if job.unrouted else job.queue, job.tenant or tenant, spec, task.expiry)
     return None

@@ -56,7 +56,7 @@ local VERDICTS = {
   end,
   deferred = function(job, error, delay)
     set_error(job, error)
-    job.attempt = job.attempt - 1
+    lifecycle.take_back_attempt(job)
     lifecycle.again(job, delay, false, true)
   end,
   returned = function(job) lifecycle.give_back(job, false) end,

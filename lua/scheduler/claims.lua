@@ -33,10 +33,11 @@ local function row_of(job)
     job.id, job.token, job.queue, job.task, job.tenant, job.spec, bodies.get(job, bodies.BODY) or '', job.rank, job.due,
     job.created, job.attempt, job.failures, job.deaths,
   }
-  if job.unrouted or job.parent then
+  if job.unrouted or job.parent or job.deadline then
     local parent = job.parent and job.parent.step and trees.parent_of(job)
     local tree = parent and parent.tree or { id = '', size = 0 }
-    for _, value in ipairs({ job.unrouted or false, job.parent and job.parent.id or '', tree.id, tree.size }) do
+    for _, value in ipairs({ job.unrouted or false, job.parent and job.parent.id or '', tree.id, tree.size,
+      job.deadline ~= nil }) do
       row[#row + 1] = value
     end
   end
@@ -112,7 +113,7 @@ local function take(pick, count, claim)
     if not goes or ctx.budget <= 0 or claim.bytes > MAX_BYTES or ctx.new_work ~= news then return end
     local job = jobs.get(id)
     job.lane = lane
-    if job.deadline and job.deadline <= ctx.now then
+    if job.deadline and job.deadline <= ctx.now and job.attempt == 0 then
       lifecycle.expire(id)
     elseif #job.needs > 0 and not admit(job, pick) then
       job.lane = nil

@@ -8,6 +8,7 @@ local events = require('store.events')
 local head = require('store.head')
 local jobs = require('store.jobs')
 local messages = require('leases.messages')
+local names = require('store.names')
 local needs = require('store.needs')
 local places = require('scheduler.places')
 local records = require('store.records')
@@ -51,7 +52,7 @@ end
 local function set_deadline(job, deadline)
   if job.deadline then timers.cancel_chore(job.deadline, 'deadline', job.id) end
   job.deadline = deadline
-  if deadline then
+  if deadline and deadline < names.NEVER then
     timers.plan_chore(deadline, 'deadline', job.id)
     timers.alarm_workers(deadline)
   end
@@ -119,7 +120,7 @@ local function meet_live_job(old, order)
     records.touch(old)
     return not successor or 'replaced'
   end
-  fix_times(options, old.latest)
+  fix_times(options, old.attempt == 0 and old.latest or nil)
   replace(old, order)
   return 'replaced'
 end
@@ -162,10 +163,18 @@ function M.expire(id)
   M.finish_cancelled(job, 'it had not started when it expired')
 end
 
+-- It keeps its deadline, which counts again if this turns out to be no attempt.
 function M.start(job, server)
-  if job.deadline then set_deadline(job, nil) end
-  job.attempt, job.latest = job.attempt + 1, nil
+  if job.deadline then timers.cancel_chore(job.deadline, 'deadline', job.id) end
+  job.attempt = job.attempt + 1
   places.start(job, 'running', server)
+end
+
+-- For a delivery whose code was not started. If the job has no deadline, it gets its task's `expiry`.
+function M.take_back_attempt(job, expiry)
+  job.attempt, expiry = job.attempt - 1, expiry or NO_OPTIONS
+  if job.attempt > 0 then return end
+  set_deadline(job, job.deadline or expiry.expires_at or expiry.expires and job.created + expiry.expires)
 end
 
 -- Lets a running job wait again, after a `delay`. It goes to the `back`, or else keeps its place; an `ordered` one
@@ -184,10 +193,11 @@ function M.give_back(job, died)
 end
 
 -- For a job whose worker has said where it belongs and what it needs. That was no attempt.
-function M.reroute(job, queue, tenant, spec)
+function M.reroute(job, queue, tenant, spec, expiry)
   if job.cancelled or job.successor then return M.finish_cancelled(job) end
   places.leave(job)
-  job.attempt, job.queue, job.tenant, job.unrouted = job.attempt - 1, queue, tenant, nil
+  M.take_back_attempt(job, expiry)
+  job.queue, job.tenant, job.unrouted = queue, tenant, nil
   M.set_needs(job, spec)
   places.line_up(job)
 end
@@ -204,6 +214,7 @@ function M.retry(job)
   endings.revive(job)
   bodies.set(job, bodies.OUTCOME, '')
   job.failures, job.deaths, job.lapsed = 0, 0, nil
+  if job.attempt == 0 then job.deadline = names.NEVER end -- or it would get its task's expiry, which may be past
   if not job.parent then job.time, job.tie = ctx.now, head.stamp() end
   places.submit(job, ctx.now)
   if job.tree and #job.needs == 0 then events.emit('tree retried', job) end

@@ -30,9 +30,14 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
         return Driver(link)
 
     def _request(
-        self, needs: Sequence[Need], wait: Duration | None, max_hold: Duration | None, reentrant: bool
+        self,
+        needs: Sequence[Need],
+        wait: Duration | None,
+        max_hold: Duration | None,
+        reentrant: bool,
+        max_waiting: int | None = None,
     ) -> Request:
-        return Request(self, needs, wait, max_hold, reentrant)
+        return Request(self, needs, wait, max_hold, reentrant, max_waiting)
 
     async def ping(self) -> bool:
         return await self._driver.run(snapshot.ping())
@@ -80,8 +85,14 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
         maximum: int | None = None,
         servers: Iterable[str] | None = None,
         paused: bool | None = None,
+        max_waiting: int | None = None,
     ) -> None:
-        await self._driver.run(settings.set_queue(queue, maximum, servers, paused))
+        await self._driver.run(settings.set_queue(queue, maximum, servers, paused, max_waiting))
+
+    async def set_tenant(
+        self, tenant: str, *, weight: float | None = None, maximum: int | None = None, paused: bool | None = None
+    ) -> None:
+        await self._driver.run(settings.set_tenant(tenant, weight, maximum, paused))
 
     async def set_server(self, server: str, max_jobs: int | None) -> None:
         await self._driver.run(settings.set_server(server, max_jobs))

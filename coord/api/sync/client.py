@@ -31,9 +31,14 @@ class Client(BaseClient[Driver, Request], ForThreads):
         return Driver(link)
 
     def _request(
-        self, needs: Sequence[Need], wait: Duration | None, max_hold: Duration | None, reentrant: bool
+        self,
+        needs: Sequence[Need],
+        wait: Duration | None,
+        max_hold: Duration | None,
+        reentrant: bool,
+        max_waiting: int | None = None,
     ) -> Request:
-        return Request(self, needs, wait, max_hold, reentrant)
+        return Request(self, needs, wait, max_hold, reentrant, max_waiting)
 
     def ping(self) -> bool:
         """Connects, and raises `Unavailable` if Redis cannot be used."""
@@ -63,7 +68,10 @@ class Client(BaseClient[Driver, Request], ForThreads):
         return self._driver.run(enqueueing.enqueue_one(Job, self, call, options))[0]
 
     def enqueue_many[R](self, calls: Iterable[Call[R]], **options: Unpack[JobOptions]) -> list[Job[R]]:
-        """Checks all the calls, then enqueues them in order. The options apply to each."""
+        """Checks all the calls, then enqueues them in order. The options apply to each.
+
+        If some are refused, with `Busy` or `IdInUse`, the error's `jobs` says which were taken.
+        """
         return self._driver.run(enqueueing.enqueue_many(Job, self, calls, options))
 
     def job(self, job_id: str) -> Job[Any]:
@@ -92,9 +100,16 @@ class Client(BaseClient[Driver, Request], ForThreads):
         maximum: int | None = None,
         servers: Iterable[str] | None = None,
         paused: bool | None = None,
+        max_waiting: int | None = None,
     ) -> None:
-        """Changes what is passed. A `maximum` of 0 is no limit, and no `servers` is any."""
-        self._driver.run(settings.set_queue(queue, maximum, servers, paused))
+        """Changes what is passed. `max_waiting` is for each tenant. 0 is no limit, and no `servers` is any."""
+        self._driver.run(settings.set_queue(queue, maximum, servers, paused, max_waiting))
+
+    def set_tenant(
+        self, tenant: str, *, weight: float | None = None, maximum: int | None = None, paused: bool | None = None
+    ) -> None:
+        """Changes what is passed. Tenants share slots by `weight`. `maximum` is over all queues, and 0 is no limit."""
+        self._driver.run(settings.set_tenant(tenant, weight, maximum, paused))
 
     def set_server(self, server: str, max_jobs: int | None) -> None:
         """Wins over `--max-jobs`, until it is set to None. 0 drains the server."""
