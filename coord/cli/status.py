@@ -10,7 +10,8 @@ from rich.console import Group, RenderableType
 import coord
 from coord.cli._common import json_option, print_json, with_client
 from coord.cli._tables import cell, console, level, table
-from coord.flows.snapshot import QueueInfo, ResourceInfo, ServerInfo, Snapshot, TicketInfo
+from coord.flows.snapshot import QueueInfo, ResourceInfo, ServerInfo, Snapshot, TenantInfo, TicketInfo, busiest_tenants
+from coord.inspect import levels
 from coord.inspect.phrases import RECOVERING, counted
 from coord.inspect.survey import SEARCHED, Survey
 from coord.session.wording import span
@@ -32,14 +33,23 @@ def _server(server: ServerInfo) -> Row:
 
 def _queue(queue: QueueInfo) -> Row:
     notes = ["paused" * queue.paused, f"only on {', '.join(queue.servers)}" if queue.servers else ""]
+    notes += [f"at most {queue.max_waiting:,} waiting for each tenant" if queue.max_waiting else ""]
+    notes += [f"{counted(queue.parents, 'parent')} of unfinished trees" if queue.parents else ""]
     note = cell(", ".join(filter(None, notes)), "red" * queue.paused)
     failed = cell(queue.failed, "red" if queue.failed else "")
     return queue.name, level(queue.running, queue.maximum or None), queue.waiting, queue.scheduled, failed, note
 
 
+def _tenant(tenant: TenantInfo) -> Row:
+    running = level(tenant.running, tenant.maximum or None)
+    return tenant.name, running, tenant.waiting, f"{tenant.weight:g}", cell("paused" * tenant.paused, "red")
+
+
 def _ticket(state: str, ticket: TicketInfo) -> Row:
     details = [
         f"job {ticket.task}" if ticket.task else "",
+        f"tenant {ticket.tenant}" if ticket.tenant else "",
+        "for its tree" * ticket.parent,
         f"pid {ticket.pid} on {ticket.host}" if ticket.pid else "",
         "detached" * ticket.detached,
         "shared" * ticket.shared,
@@ -52,9 +62,11 @@ def _resource(info: ResourceInfo) -> Iterator[RenderableType]:
     facts = [
         f"{info.waiting:,} waiting" if info.waiting else "",
         f"{info.set_aside:,} set aside" if info.set_aside else "",
-        "limit set by an operator" if info.override is not None else "",
+        "limit set by an operator" if info.override is not None and not info.periods else "",
+        f"paused for {span(info.paused_for)}" if info.paused_for else "",
     ]
-    heading = cell(f"{info.kind} ") + cell(info.name, "bold") + "  " + level(info.used, info.limit)
+    used = cell(" and ".join(map(levels.of_period, info.periods))) or level(info.used, info.limit)
+    heading = cell(f"{info.kind} ") + cell(info.name, "bold") + "  " + used
     yield heading + "".join(f", {fact}" for fact in facts if fact)
     rows = [_ticket("  holds" if holder.token else "  reserves", holder) for holder in info.holders]
     rows += [_ticket(f"  waits #{place}", waiter) for place, waiter in enumerate(info.waiters, 1)]
@@ -77,6 +89,7 @@ def _read(client: coord.Client, top: int, tickets: int) -> tuple[Survey, Snapsho
         survey.state,
         queues=tuple(survey.queues),
         servers=tuple(survey.servers),
+        tenants=client._driver.run(busiest_tenants(top)) if survey.state.tenants else (),
         resources=tuple(info for info in survey.detailed(survey.resources[:top], tickets) if not info.idle),
         truncated=survey.state.truncated or len(survey.resources) > top,
     )
@@ -88,20 +101,23 @@ def _view(client: coord.Client, top: int, tickets: int) -> Iterator[RenderableTy
     yield cell(f"Namespace {client.namespace!r} on {client._endpoint}, {others}, {state.taken_at:%H:%M:%S} UTC", "bold")
     if state.recovering:
         yield cell(RECOVERING.finished().sentence, "red")
-    if not (state.servers or state.queues or state.resources):
+    if not (state.servers or state.queues or state.tenants or state.resources):
         yield "No workers, jobs or holds."
     for queue in state.queues[:EXPLAINED]:
         if queue.waiting:
             yield cell(survey.why.queue(queue.name).sentence, "yellow")
     yield from _cut(("SERVER", "RUNNING", "WORKERS", ""), list(map(_server, state.servers)), top)
     yield from _cut(("QUEUE", "RUNNING", "WAITING", "SCHEDULED", "FAILED", ""), list(map(_queue, state.queues)), top)
+    yield from _cut(
+        ("TENANT", "RUNNING", "WAITING", "WEIGHT", ""), list(map(_tenant, state.tenants)), len(state.tenants)
+    )
     if state.resources:
         yield ""
     for info in state.resources:
         yield from _resource(info)
     if state.truncated:
         held, reserved = survey.locks
-        locks = f"{counted(held, 'lock')} held" + " or reserved" * (reserved is None)
+        locks = f"{counted(held, 'lock')} held" + (f" and {reserved:,} reserved" if reserved else "")
         yield cell(f"and more ({locks} in all); raise --top to see them", "dim")
 
 
@@ -132,7 +148,7 @@ def _watch(client: coord.Client, top: int, tickets: int, interval: float) -> Non
 @json_option
 @with_client
 def command(client: coord.Client, watch: bool, interval: float, top: int, tickets: int, as_json: bool) -> None:
-    """Show servers, queues, holders and waiters.
+    """Show servers, queues, the busiest tenants, holders and waiters.
 
     The longest lines come first, and the queues with most jobs waiting are explained.
     """

@@ -10,6 +10,7 @@ from coord.inspect.phrases import Explanation, Subject
 from coord.inspect.survey import Survey
 
 MOST = 5
+KINDS = ("job", "queue", "tenant", "lock", "semaphore", "rate")
 
 
 def _lines(answers: list[tuple[Subject, Explanation]]) -> Iterator[str]:
@@ -22,20 +23,21 @@ def _lines(answers: list[tuple[Subject, Explanation]]) -> Iterator[str]:
 
 
 @click.command("why")
-@click.argument("name", metavar="[JOB|KEY|QUEUE]", required=False)
-@click.option("--kind", type=click.Choice(["job", "queue", "lock", "semaphore", "rate"]), help="What the name names.")
+@click.argument("name", metavar="[JOB|KEY|QUEUE|TENANT]", required=False)
+@click.option("--kind", type=click.Choice(KINDS), help="What the name names.")
 @json_option
 @with_client
 def command(client: coord.Client, name: str | None, kind: str | None, as_json: bool) -> None:
     """Say why something waits, and what would end it.
 
-    The name is a job's id, a queue, a lock, a semaphore or a rate. Without one, the longest lines are explained.
+    The name is a job's id, a queue, a tenant, a lock, a semaphore or a rate. Without one, the longest lines are
+    explained.
     """
     survey = Survey(client)
     found = survey.longest(MOST) if name is None else survey.why.about(name, kind)
     answers = [(subject, why) for subject, why in found if kind in (None, subject.kind)]
     if name is not None and not answers:
-        what = "no job" if kind else "no job, and no queue, lock, semaphore or rate that is in use,"
+        what = "no job" if kind else "no job, and no queue, tenant, lock, semaphore or rate that is in use,"
         raise Failure(f"{what} is called {name!r} in namespace {client.namespace!r}", Exit.NOT_FOUND)
     data = [
         {**subject._asdict(), "reason": why.reason, "sentence": why.sentence, "fix": why.fix}

@@ -1,5 +1,6 @@
 """Jobs as they stand, one by one or in listings."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,11 +10,11 @@ from typing import Any, NamedTuple
 
 from coord import checks, codec, resources
 from coord.checks import MAX_PRIORITY, text
+from coord.flows import bodies
 from coord.protocol import queries
 from coord.resources import Resource
 from coord.session.steps import Flow, Op, ask
 from coord.tasks.call import decode_arguments
-lazy from coord.flows import bodies
 
 
 class JobStatus(StrEnum):
@@ -23,10 +24,6 @@ class JobStatus(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
-
-
-STATUSES = dict(enumerate(map(JobStatus, "scheduled waiting waiting running done failed cancelled".split()), 1))
-DONE = 5
 
 
 def moment(redis_time: float) -> datetime:
@@ -171,8 +168,10 @@ class Listing:
         if status is not None and status not in list(JobStatus):
             raise ValueError(f"status must be one of {', '.join(JobStatus)}, not {status!r}")
         given = {"queue": queue, "task": task, "tenant": tenant}
-        names = {what: checks.name(name, f"a {what}'s name") for what, name in given.items() if name is not None}
-        self.query = partial(queries.jobs, status=status, **names)
+        names: dict[str, Any] = {
+            what: checks.name(name, f"a {what}'s name") for what, name in given.items() if name is not None
+        }
+        self.query: Callable[..., queries.Query] = partial(queries.jobs, status=status, **names)
         self._cursor: bytes | None = b""
 
     def next_page(self) -> Flow[list[JobInfo]]:

@@ -1,6 +1,6 @@
 """The state of a namespace, as frozen dataclasses. It is read a page at a time, not in one step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -34,6 +34,7 @@ class TicketInfo:
     ends_at: datetime | None
     detached: bool
     parent: bool = False  # a job that holds for its tree, with no process
+    tenant: str | None = None
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,7 @@ def _ticket(row: Any, lock: bool, now: int) -> TicketInfo:
         ends_at=moment(row.ends) if row.ends else None,
         detached=row.detached,
         parent=row.parent,
+        tenant=text(row.tenant) or None,
     )
 
 
@@ -257,7 +259,7 @@ def read_named(session: Session, name: str, kind: str | None, tickets: int) -> F
     return read_resources(session, stored_names(name, kind), tickets)
 
 
-def _pages(query: Callable[[bytes], queries.Query], most: int | None = None) -> Flow[list[Any]]:
+def read_pages(query: Callable[[bytes], queries.Query], most: int | None = None) -> Flow[list[Any]]:
     pages, cursor = [], b""
     for _ in count() if most is None else range(most):
         pages.append((yield from ask(Op(*query(cursor)))))
@@ -267,12 +269,12 @@ def _pages(query: Callable[[bytes], queries.Query], most: int | None = None) -> 
 
 
 def _rows(query: Callable[[bytes], queries.Query], pages: int | None = None) -> Flow[list[Any]]:
-    return [row for page in (yield from _pages(query, pages)) for row in page.rows]
+    return [row for page in (yield from read_pages(query, pages)) for row in page.rows]
 
 
 def read_holders(name: str, kind: str) -> Flow[list[TicketInfo]]:
     """All of them, however many."""
-    pages = yield from _pages(partial(queries.holders, *stored_names(name, kind)))
+    pages = yield from read_pages(partial(queries.holders, *stored_names(name, kind)))
     return [_ticket(row, kind == "lock", page.now) for page in pages for row in page.rows]
 
 
@@ -325,6 +327,11 @@ def read_tenant(name: str) -> Flow[TenantInfo]:
     return _tenant((yield from ask(Op(*queries.tenant(checks.name(name, "a tenant's name"))))))
 
 
+def read_named_tenants(session: Session, names: Iterable[str]) -> Flow[list[TenantInfo]]:
+    ops = [Op(*queries.tenant(checks.name(name, "a tenant's name"))) for name in names]
+    return list(map(_tenant, (yield from ask_all(session, ops, 1))))
+
+
 def read_tenants() -> Flow[tuple[TenantInfo, ...]]:
     """All that have jobs or settings, however many."""
     return tuple(map(_tenant, (yield from _rows(queries.tenants))))
@@ -343,7 +350,7 @@ def busiest_tenants(most: int = TENANTS) -> Flow[tuple[TenantInfo, ...]]:
 def read_servers() -> Flow[tuple[ServerInfo, ...]]:
     records = yield from _rows(queries.servers)
     workers: dict[bytes, list[WorkerInfo]] = {}
-    for page in (yield from _pages(queries.workers)):
+    for page in (yield from read_pages(queries.workers)):
         crews = {crew.name: (names_in(crew.queues), names_in(crew.tasks)) for crew in page.crews}
         for w in page.rows:
             worker = WorkerInfo(text(w.host), w.pid, w.maximum, *crews[w.crew], w.running, w.connected, w.slots)

@@ -4,12 +4,24 @@ Each reading goes on through the engine's lists from where the last one stopped,
 that it has met. So an age is never too high, and is exact once a round is complete: at once, in all but a huge fleet.
 """
 
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from coord.checks import text
+from coord.protocol import queries
 from coord.session.steps import Flow, Op, ask
 
 LISTS = (b"holders", b"running", b"clients", b"lines", b"aside", b"turns", b"ready", b"due")
-PAGES = 10  # of each list, in one reading
-SORTS = (b"Hl", b"Hs", b"Ll", b"Ls", b"Lr", b"R", b"W")
-REMEMBERED = 400  # subjects of each sort
+PAGES = 14  # of each list, in one reading
+REMEMBERED = 400  # subjects of each sort, and of each kind of resource
+
+
+class Aged(NamedTuple):
+    """lua/scheduler/ages.lua says what the sorts are."""
+
+    sort: str
+    name: str
+    task: str = ""
 
 
 class Ages:
@@ -17,21 +29,23 @@ class Ages:
         self._cursors = dict.fromkeys(LISTS, b"")
         self._oldest: list[bytes] = []
 
-    def read(self) -> Flow[dict[bytes, float]]:
-        """Seconds by subject. lua/ops/measure.lua says what the subjects are."""
-        rows: list[tuple[bytes, int, bytes]] = []
+    def read(self) -> Flow[dict[Aged, float]]:
+        """In seconds."""
+        rows: list[Any] = []
         ids = self._oldest
         while ids:
-            found, done = yield from ask(Op(b"measure", b"tickets", ids[:200]))
-            rows, ids = rows + found, ids[done:]
+            reply = yield from ask(Op(*queries.ages_of(ids[:200])))
+            rows, ids = rows + reply.rows, ids[reply.done :]
         for name in LISTS:
             for _ in range(PAGES):
-                found, after = yield from ask(Op(b"measure", b"sweep", name, self._cursors[name]))
-                rows, self._cursors[name] = rows + found, after or b""
-                if not after:
+                reply = yield from ask(Op(*queries.ages(name, self._cursors[name])))
+                rows, self._cursors[name] = rows + reply.rows, reply.cursor or b""
+                if not reply.cursor:
                     break
-        best = {row[0]: row for row in sorted(rows, key=lambda row: row[1])}.values()
-        oldest_first = sorted(best, key=lambda row: -row[1])
-        by_sort = ([ticket for subject, _, ticket in oldest_first if subject.startswith(sort)] for sort in SORTS)
-        self._oldest = list({ticket for tickets in by_sort for ticket in tickets[:REMEMBERED]})
-        return {subject: age / 1e6 for subject, age, _ in best}
+        ages, kept = dict[Aged, float](), defaultdict[bytes, list[bytes]](list)
+        for row in sorted(rows, key=lambda row: -row.age):
+            if (subject := Aged(row.sort.decode(), text(row.name), text(row.task))) not in ages:
+                ages[subject] = row.age / 1e6
+                kept[row.sort + (row.name[:1] if subject.sort in ("hold", "line") else b"")].append(row.id)
+        self._oldest = list({ticket for tickets in kept.values() for ticket in tickets[:REMEMBERED]})
+        return ages

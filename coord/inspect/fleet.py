@@ -12,13 +12,16 @@ import coord
 from coord.checks import text
 from coord.flows import snapshot
 from coord.flows.snapshot import QueueInfo, ServerInfo
-from coord.inspect.ages import Ages
+from coord.inspect import demand
+from coord.inspect.ages import Aged, Ages
 from coord.inspect.labels import MOST, Labels
 from coord.metrics import NAMESPACE, OTHER, Family
-from coord.resources import KINDS
+from coord.protocol import queries
 from coord.session.steps import Flow, Op, ask
 
 log = logging.getLogger("coord.monitor")
+
+PERIODS = 5  # of one rate
 
 # The name after `coord_`: its meaning, then its labels. All are gauges.
 GAUGES = {
@@ -27,7 +30,8 @@ GAUGES = {
     "recovering": ("Whether grants are paused after a restart or a failover.",),
     "recovery_absent_clients": ("Clients that the pause still waits for.",),
     "recovery_start_timestamp_seconds": ("When the latest pause began.",),
-    "holds": ("Holds and reservations.", "kind"),
+    "holds": ("Holds that have been granted.", "kind"),
+    "reservations": ("Kept for those that wait for something else.", "kind"),
     "waiters": ("Clients and jobs in line.", "kind"),
     "oldest_hold_seconds": ("Age of the oldest hold.", "kind"),
     "oldest_waiter_seconds": ("Age of the oldest waiter.", "kind"),
@@ -36,12 +40,24 @@ GAUGES = {
     "resource_waiters": ("Clients and jobs in its line, or set aside.", "kind", "name"),
     "resource_oldest_hold_seconds": ("Age of its oldest hold.", "kind", "name"),
     "resource_oldest_waiter_seconds": ("Age of its oldest waiter.", "kind", "name"),
+    "rate_used": ("Units in use in one period of a rate.", "name", "per"),
+    "rate_limit": ("That period's limit.", "name", "per"),
+    "rate_debt": ("Units by which that period is over its limit.", "name", "per"),
+    "rate_paused_seconds": ("For how much longer a rate is paused.", "name"),
     "queue_jobs": ("Jobs that are running, waiting, scheduled or failed.", "queue", "status"),
+    "queue_parents": ("Jobs that wait for their trees.", "queue"),
+    "queue_startable_jobs": ("Waiting jobs that would start now if there were slots for them.", "queue"),
+    "queue_oldest_startable_seconds": ("How long the oldest of those has been due.", "queue"),
     "queue_limit": ("The queue's maximum, if it has one.", "queue"),
     "queue_paused": ("Whether the queue is paused.", "queue"),
     "queue_oldest_waiting_seconds": ("How long its oldest waiting job has been due.", "queue"),
     "queue_oldest_running_seconds": ("How long its oldest running job has run.", "queue"),
     "queue_unserved_tasks": ("Tasks with a job that is due and that no connected worker may run.", "queue"),
+    "tenants": ("Tenants with jobs or settings.",),
+    "tenants_running": ("Tenants with a running job.",),
+    "tenant_jobs": ("Running and waiting jobs of one of the busiest tenants.", "tenant", "status"),
+    "tenant_limit": ("Its maximum, if it has one.", "tenant"),
+    "tenant_paused": ("Whether it is paused.", "tenant"),
     "server_running_jobs": ("Jobs that the server runs.", "server"),
     "server_limit": ("The server's maximum in force.", "server"),
     "server_workers": ("Its connected worker processes.", "server"),
@@ -70,6 +86,7 @@ class Fleet(Collector):
     def __init__(self, client: coord.Client) -> None:
         self._client, self._mutex, self._ages = client, threading.Lock(), Ages()
         self._queues, self._servers, self._resources, self._tasks = Labels(), Labels(), Labels(), Labels()
+        self._tenants = Labels()
 
     def collect(self) -> Iterator[Metric]:
         """Without Redis there is only `coord_up`: an old value would pass for a new one."""
@@ -85,22 +102,33 @@ class Fleet(Collector):
         return reading.metrics(self._client.namespace)
 
     def _read(self, reading: Reading) -> Flow[None]:
+        summary = yield from ask(Op(*queries.summary()))
+        reading.put("clients", summary.clients)
+        reading.put("recovering", summary.paused)
+        reading.put("recovery_absent_clients", summary.absent)
+        reading.put("recovery_start_timestamp_seconds", summary.epoch / 1e6)
+        reading.put("tenants", summary.tenants)
+        reading.put("tenants_running", summary.busy_tenants)
         ages = yield from self._ages.read()
-        servers = yield from snapshot.read_servers()
+        servers, queues = (yield from snapshot.read_servers()), (yield from snapshot.read_queues())
         self._put_servers(reading, servers)
-        self._put_queues(reading, (yield from snapshot.read_queues()), servers, ages)
+        self._put_queues(reading, queues, servers, ages, {} if summary.paused else (yield from demand.read(queues)))
+        yield from self._put_kinds(reading, ages)
         yield from self._put_resources(reading, ages)
+        yield from self._put_tenants(reading)
         yield from self._put_cron(reading)
-        paused, began, absent, clients, holds, waiters = yield from ask(Op(b"measure", b"totals"))
-        reading.put("clients", clients)
-        reading.put("recovering", paused)
-        reading.put("recovery_absent_clients", absent)
-        reading.put("recovery_start_timestamp_seconds", began / 1e6)
-        for counted, oldest, sort, counts in (("holds", "hold", b"H", holds), ("waiters", "waiter", b"L", waiters)):
-            for letter, count in zip((b"l", b"s", b"r"), counts, strict=False):  # a rate is never held
-                age = max((age for subject, age in ages.items() if subject.startswith(sort + letter)), default=0)
-                reading.put(counted, count, KINDS[letter])
-                reading.put(f"oldest_{oldest}_seconds", age, KINDS[letter])
+
+    def _put_kinds(self, reading: Reading, ages: dict[Aged, float]) -> Flow[None]:
+        def oldest(sort: str, kind: str) -> float:
+            return max((age for of, age in ages.items() if of.sort == sort and of.name[0] == kind[0]), default=0)
+
+        for kind, (holds, reservations, waiters) in (yield from snapshot.read_totals()).items():
+            reading.put("reservations", reservations, kind)
+            reading.put("waiters", waiters, kind)
+            reading.put("oldest_waiter_seconds", oldest("line", kind), kind)
+            if kind != "rate":
+                reading.put("holds", holds, kind)
+                reading.put("oldest_hold_seconds", oldest("hold", kind), kind)
 
     def _put_servers(self, reading: Reading, servers: tuple[ServerInfo, ...]) -> None:
         self._servers.update(server.name for server in servers)
@@ -113,15 +141,19 @@ class Fleet(Collector):
                 reading.put("server_limit", server.max_jobs, label)
 
     def _put_queues(
-        self, reading: Reading, queues: tuple[QueueInfo, ...], servers: tuple[ServerInfo, ...], ages: dict[bytes, float]
+        self,
+        reading: Reading,
+        queues: tuple[QueueInfo, ...],
+        servers: tuple[ServerInfo, ...],
+        ages: dict[Aged, float],
+        demands: dict[str, demand.Demand],
     ) -> None:
         self._queues.update((q.name for q in queues if q.maximum or q.servers or q.paused), (q.name for q in queues))
-        idle = {name: QueueInfo(name, 0, False, (), 0, 0, 0, 0) for name in self._queues.seen}
+        idle = {name: QueueInfo(name) for name in self._queues.seen}
         known = idle | {queue.name: queue for queue in queues}
         waiting, unserved = defaultdict[str, float](float), Counter[str]()
-        for subject, age in ages.items():
-            if subject.startswith(b"W"):
-                name, task = map(text, subject[1:].split(b"\xfd"))
+        for (sort, name, task), age in ages.items():
+            if sort == "waiting":
                 waiting[name] = max(waiting[name], age)
                 unserved[name] += name in known and not any(server.serving(known[name], task) for server in servers)
         for name, queue in known.items():
@@ -129,39 +161,54 @@ class Fleet(Collector):
             for status in ("running", "waiting", "scheduled", "failed"):
                 reading.put("queue_jobs", getattr(queue, status), label, status)
             reading.put("queue_oldest_waiting_seconds", waiting[name], label)
-            reading.put("queue_oldest_running_seconds", ages.get(b"R" + _stored(name), 0), label)
+            reading.put("queue_oldest_running_seconds", ages.get(Aged("running", name), 0), label)
+            reading.put("queue_parents", queue.parents, label)
+            startable = demands.get(name, demand.Demand())
+            reading.put("queue_startable_jobs", startable.jobs, label)
+            reading.put("queue_oldest_startable_seconds", startable.age, label)
             reading.put("queue_unserved_tasks", unserved[name], label)
             reading.put("queue_paused", queue.paused and name in idle, label)
             if queue.maximum and name in idle:
                 reading.put("queue_limit", queue.maximum, label)
 
-    def _put_resources(self, reading: Reading, ages: dict[bytes, float]) -> Flow[None]:
+    def _put_resources(self, reading: Reading, ages: dict[Aged, float]) -> Flow[None]:
         """Semaphores and rates. Those without a label still count in the totals by kind."""
-        listed = {}
-        for source in (b"m", b"hs", b"g"):
-            listed[source], _ = yield from ask(Op(b"inspect", b"names", source, b"", MOST))
-        in_line = [subject[1:] for subject in ages if subject.startswith((b"Ls", b"Lr"))]
-        self._resources.update(map(text, listed[b"m"] + in_line), map(text, listed[b"g"] + listed[b"hs"]))
-        names = [_stored(name) for name in self._resources.seen]
-        infos = yield from snapshot.read_resources(self._client._driver.session, names, 0)
-        self._resources.update(text(name) for name, info in zip(names, infos, strict=True) if info.used)
+        notable, _ = yield from snapshot.resource_names(MOST, b"sr", notable=True)
+        others, _ = yield from snapshot.resource_names(MOST, b"sr")
+        self._resources.update(map(text, notable), map(text, others))
+        names = list(self._resources.seen)
+        stored = [name.encode("utf-8", "surrogatepass") for name in names]
+        infos = yield from snapshot.read_resources(self._client._driver.session, stored, 0)
+        self._resources.update(name for name, info in zip(names, infos, strict=True) if info.used)
         for name, info in zip(names, infos, strict=True):
             labels = info.kind, info.name
             reading.put("resource_used", info.used, *labels)
             reading.put("resource_waiters", info.waiting + info.set_aside, *labels)
-            reading.put("resource_oldest_waiter_seconds", ages.get(b"L" + name, 0), *labels)
-            if info.kind == "semaphore":
-                reading.put("resource_oldest_hold_seconds", ages.get(b"H" + name, 0), *labels)
+            reading.put("resource_oldest_waiter_seconds", ages.get(Aged("line", name), 0), *labels)
             if info.limit is not None:
                 reading.put("resource_limit", info.limit, *labels)
+            if info.kind == "semaphore":
+                reading.put("resource_oldest_hold_seconds", ages.get(Aged("hold", name), 0), *labels)
+            else:
+                reading.put("rate_paused_seconds", info.paused_for, info.name)
+            for period in info.periods[:PERIODS]:
+                for gauge, value in (("used", period.used), ("limit", period.limit or 0), ("debt", period.debt)):
+                    reading.put(f"rate_{gauge}", value, info.name, f"{period.per:.12g}")
+
+    def _put_tenants(self, reading: Reading) -> Flow[None]:
+        busiest = yield from snapshot.busiest_tenants()
+        notable = [*busiest[:1], *(tenant for tenant in busiest if tenant.paused or tenant.maximum)]
+        self._tenants.update((tenant.name for tenant in notable), (tenant.name for tenant in busiest))
+        for tenant in (yield from snapshot.read_named_tenants(self._client._driver.session, self._tenants.seen)):
+            reading.put("tenant_jobs", tenant.running, tenant.name, "running")
+            reading.put("tenant_jobs", tenant.waiting, tenant.name, "waiting")
+            reading.put("tenant_paused", tenant.paused, tenant.name)
+            if tenant.maximum:
+                reading.put("tenant_limit", tenant.maximum, tenant.name)
 
     def _put_cron(self, reading: Reading) -> Flow[None]:
-        now, schedules = yield from ask(Op(b"cron", b"list"))
-        ticks = {text(task): tick for task, _, _, _, tick, _ in schedules}
-        self._tasks.update(ticks)
-        for task, tick in ticks.items():
-            reading.put("cron_overdue_seconds", max(now - tick, 0) / 1e6, task if task in self._tasks.seen else OTHER)
-
-
-def _stored(name: str) -> bytes:
-    return name.encode("utf-8", "surrogatepass")
+        schedules = yield from snapshot.read_schedules()
+        self._tasks.update(schedule.task for schedule in schedules)
+        for schedule in schedules:
+            label = schedule.task if schedule.task in self._tasks.seen else OTHER
+            reading.put("cron_overdue_seconds", max(-schedule.due_in, 0), label)

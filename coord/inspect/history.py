@@ -1,19 +1,19 @@
-"""A namespace's last hour, by the minute."""
+"""A namespace's last hour, by the minute, from the totals that the engine notes at the start of each."""
 
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
-from coord.api.sync.client import Client
-from coord.flows.jobinfo import JobStatus
-from coord.inspect import listing
+from coord.flows.jobinfo import moment
+from coord.protocol import queries
+from coord.session.steps import Flow, Op, ask
 
 MINUTES = 60
-COUNTED = 500  # jobs of each ending
 
 
 class Minute(NamedTuple):
-    """A count is None if it is not known."""
+    """Jobs that ended in it, and that waited at its end. Before the namespace was in use, they are None."""
 
     at: datetime
     done: int | None
@@ -21,14 +21,19 @@ class Minute(NamedTuple):
     waiting: int | None
 
 
-def _ended(client: Client, status: JobStatus, minutes: list[datetime]) -> list[int | None]:
-    jobs, more = listing.jobs(client, status, rows=COUNTED)
-    counts = Counter(job.ended_at.replace(second=0, microsecond=0) for job in jobs if job.ended_at)
-    return [None if more and minute <= min(counts, default=minute) else counts[minute] for minute in minutes]
-
-
-def last_hour(client: Client, now: datetime, waiting: int) -> list[Minute]:
-    """The oldest first. Ended jobs are counted among the newest that are kept, and `waiting` is the present number."""
-    minutes = [now.replace(second=0, microsecond=0) - timedelta(minutes=ago) for ago in reversed(range(MINUTES))]
-    done, failed = (_ended(client, status, minutes) for status in (JobStatus.DONE, JobStatus.FAILED))
-    return list(map(Minute, minutes, done, failed, [*[None] * (MINUTES - 1), waiting], strict=True))
+def last_hour() -> Flow[list[Minute]]:
+    """The oldest first. The last is the present minute, so far."""
+    samples = yield from ask(Op(*queries.history()))
+    end, done, failed = samples[-1].minute, Counter[int](), Counter[int]()
+    began = min(samples[0].minute, end - 1)
+    if len(samples) <= MINUTES + 1:  # none has been dropped, so the totals were 0 when that minute began
+        done[began], failed[began] = samples[0].done, samples[0].failed
+    for earlier, later in pairwise(samples):  # a minute with no sample had no client
+        done[earlier.minute] += later.done - earlier.done
+        failed[earlier.minute] += later.failed - earlier.failed
+    return [
+        Minute(moment(m * 60e6), done[m], failed[m], next(each.waiting for each in samples if each.minute > m))
+        if m >= began
+        else Minute(moment(m * 60e6), None, None, None)
+        for m in range(end - MINUTES, end)
+    ]

@@ -14,7 +14,7 @@ type Words = str | Template
 
 
 class Subject(NamedTuple):
-    """A job, a queue, a server or a resource. In a sentence it is its quoted name, and in the console a link."""
+    """A job, a queue, a tenant, a server or a resource. A sentence has its quoted name, and the console a link."""
 
     kind: str
     name: str
@@ -114,5 +114,7 @@ def behind(count: int, noun: str) -> str:
 def who(ticket: TicketInfo) -> Words:
     process = f"pid {ticket.pid} on {ticket.host}" if ticket.pid else ""
     if ticket.task:
-        return t"{named('job', ticket.id)} ({ticket.task}{process and ', '}{process})"
+        tenant = t", {named('tenant', ticket.tenant)}" if ticket.tenant else ""
+        where = "for its tree" if ticket.parent else process
+        return t"{named('job', ticket.id)} ({ticket.task}{tenant}{where and ', '}{where})"
     return f"a detached hold from {process}" if ticket.detached else process or "a process whose lease has ended"

@@ -10,7 +10,7 @@ from coord.api.sync.client import Client
 from coord.errors import Error
 from coord.flows import snapshot
 from coord.flows.jobinfo import JobInfo, JobStatus
-from coord.flows.snapshot import QueueInfo, ResourceInfo, ScheduleInfo, ServerInfo, Snapshot
+from coord.flows.snapshot import QueueInfo, ResourceInfo, ScheduleInfo, ServerInfo, Snapshot, TenantInfo
 from coord.inspect import history, listing
 from coord.inspect.failures import without_secrets
 from coord.inspect.listing import Cursor
@@ -23,7 +23,7 @@ FAILURES = 300  # how many of the newest are read
 
 def _resource_order(info: ResourceInfo) -> tuple[Any, ...]:
     granted = min((holder.token for holder in info.holders if holder.token), default=float("inf"))
-    return -info.waiting - info.set_aside, info.override is None, granted, info.name
+    return -info.waiting - info.set_aside, info.override is None and not info.paused_for, granted, info.name
 
 
 class Survey:
@@ -73,21 +73,22 @@ class Survey:
         return self._run(snapshot.read_resources(self._session, names, tickets))
 
     @property
-    def locks(self) -> tuple[int, int | None]:
-        """How many are held, and how many reserved. If the second is not known, the first includes it."""
-        holders = [holder for info in self.state.resources if info.kind == "lock" for holder in info.holders]
-        held = sum(holder.token is not None for holder in holders)
-        return (held, len(holders) - held) if len(holders) == self.state.lock_holds else (self.state.lock_holds, None)
+    def locks(self) -> tuple[int, int]:
+        """How many are held, and how many only reserved."""
+        return self.state.lock_holds, self.state.lock_reservations
 
     def total(self, status: str) -> int:
         """The jobs of all queues that are running, waiting, scheduled or failed."""
         return sum(getattr(queue, status) for queue in self.state.queues)
 
     def longest(self, most: int) -> Iterator[tuple[Subject, Explanation]]:
-        """Why the longest queues wait, and then the longest lines."""
+        """Why the longest queues wait, then tenants that a setting holds back, and then the longest lines."""
         for queue in self.queues[:most]:
             if queue.waiting:
                 yield Subject("queue", queue.name), self.why.queue(queue.name)
+        for tenant in self.state.tenants[:most]:
+            if tenant.waiting and (tenant.paused or 0 < tenant.maximum <= tenant.running):
+                yield Subject("tenant", tenant.name), self.why.tenant(tenant.name)
         for info in self.resources[:most]:
             if info.waiting or info.set_aside:
                 yield Subject(info.kind, info.name), self.why.resource(info.name, info.kind)
@@ -95,23 +96,33 @@ class Survey:
     def queue(self, name: str) -> QueueInfo:
         return self._run(snapshot.read_queue(name))
 
+    def tenant(self, name: str) -> TenantInfo:
+        return self._run(snapshot.read_tenant(name))
+
     @cached_property
     def schedules(self) -> list[ScheduleInfo]:
         return sorted(self._run(snapshot.read_schedules()), key=lambda schedule: schedule.next_at)
 
     @cached_property
     def last_hour(self) -> list[history.Minute]:
-        return history.last_hour(self._client, self.now, self.total("waiting"))
+        return self._run(history.last_hour())
 
     @cached_property
     def failures(self) -> list[JobInfo]:
         """The newest, newest first."""
-        return list(map(self._shown, listing.jobs(self._client, JobStatus.FAILED, rows=FAILURES)[0]))
+        return list(map(self._shown, self._run(listing.jobs(JobStatus.FAILED, rows=FAILURES))[0]))
 
     def jobs(
-        self, status: JobStatus, queue: str | None, after: Cursor, keep: Callable[[JobInfo], bool] = lambda _: True
+        self,
+        status: JobStatus,
+        queue: str | None,
+        after: Cursor,
+        keep: Callable[[JobInfo], bool] = lambda _: True,
+        *,
+        task: str | None = None,
+        tenant: str | None = None,
     ) -> tuple[list[JobInfo], Cursor]:
-        found, after = listing.jobs(self._client, status, queue, after, keep)
+        found, after = self._run(listing.jobs(status, queue, after, keep, task=task, tenant=tenant))
         return list(map(self._shown, found)), after
 
     def job(self, job_id: str) -> JobInfo:
@@ -126,7 +137,8 @@ class Survey:
 
     def search(self, part: str, after: Cursor) -> tuple[list[Subject], Cursor]:
         named = [Subject("queue", q.name) for q in self.queues] + [Subject("server", s.name) for s in self.servers]
-        found, following = listing.search(self._client, part, after)
+        named += [Subject("tenant", tenant.name) for tenant in self.state.tenants]
+        found, following = self._run(listing.search(part, after))
         return [subject for subject in named if not after and part.lower() in subject.name.lower()] + found, following
 
     def _shown(self, job: JobInfo) -> JobInfo:

@@ -65,6 +65,10 @@ def obstacle(ticket: bytes) -> Query:
     return b"inspect", b"obstacle", ticket
 
 
+def open_child(ref: bytes) -> Query:
+    return b"inspect", b"open_child", ref
+
+
 def schedules() -> Query:
     return b"cron", b"list"
 
@@ -103,3 +107,19 @@ def reservations(cursor: bytes) -> Query:
 
 def check(cursor: bytes, budget: int | None = None) -> Query:
     return b"repair", b"check", cursor, budget or False
+
+
+def ages(source: bytes, cursor: bytes) -> Query:
+    return b"measure", b"ages", source, cursor or False
+
+
+def ages_of(tickets: Sequence[bytes]) -> Query:
+    return b"measure", b"ages_of", tickets
+
+
+def demand(queue: bytes, cursor: bytes) -> Query:
+    return b"measure", b"demand", queue, cursor or False
+
+
+def due_demand(cursor: bytes) -> Query:
+    return b"measure", b"due_demand", cursor or False

@@ -18,7 +18,7 @@ function M.ticket(t, name)
   return {
     id = t.id, job = t.task ~= nil, task = t.task or '', host = process.host, pid = process.pid,
     detached = t.taker ~= nil, token = t.token, asked = t.due or t.asked, ends = t.ends or 0, weight = weight,
-    parent = t.status == 'parent',
+    parent = t.status == 'parent', tenant = t.tenant or '',
   }
 end
 

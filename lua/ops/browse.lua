@@ -59,13 +59,13 @@ local JOBS = {
   { status = 'scheduled', list = lists.scheduled, read = function(list, _, count, after)
     return list:first(nil, count, after and not is_due(after) and after or list:entry(nil, '', ctx.now + 1, 0, 0))
   end },
-  { status = 'waiting', list = lists.blocked, read = of_queue },
   { status = 'waiting', list = lists.ready, read = function(list, queue, count, after)
     return list:starting(queue and listing.lanes_of(queue) or '', count, after)
   end },
   { status = 'waiting', list = lists.ready, read = function(list, queue, count, after)
     return queue and list:starting(listing.lanes_of(ready.ANY_QUEUE), count, after) or {}
   end },
+  { status = 'waiting', list = lists.blocked, read = of_queue },
   { status = 'waiting', list = lists.turns, names_queue = true },
   { status = 'waiting', list = lists.parents, read = of_queue },
   { status = 'waiting', list = lists.scheduled, goes_on = is_due },

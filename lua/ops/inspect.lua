@@ -1,11 +1,11 @@
 -- Reading the state. A page has `rows`, and the `cursor` from which the next goes on, or false.
 
 local bodies = require('store.bodies')
-local counts = require('scheduler.counts')
 local ctx = require('store.context')
 local describe = require('scheduler.describe')
 local endings = require('scheduler.endings')
 local history = require('scheduler.history')
+local jobs = require('store.jobs')
 local lists = require('store.lists')
 local messages = require('leases.messages')
 local needs = require('store.needs')
@@ -15,6 +15,7 @@ local resources = require('store.resources')
 local schema = require('store.schema')
 local standing = require('scheduler.standing')
 local tickets = require('store.tickets')
+local trees = require('scheduler.trees')
 local workers = require('scheduler.workers')
 
 local M = {}
@@ -37,7 +38,7 @@ end
 function M.summary()
   return {
     now = ctx.now, paused = ctx.head.paused > 0, epoch = ctx.head.epoch, absent = recovery.state().absent,
-    clients = lists.leases:count(), tenants = lists.tenants:count(),
+    clients = lists.leases:count(), tenants = lists.tenants:count(), busy_tenants = lists.busy_tenants:count(),
   }
 end
 
@@ -128,7 +129,18 @@ end
 -- What a job or a client's ticket waits for, if that is a resource.
 function M.obstacle(id)
   local t = tickets.get(id)
-  return t and (not t.task or counts.OF[t.status] == 'waiting') and describe.obstacle(t)
+  return t and describe.obstacle(t)
+end
+
+-- One of a parent's children that has not ended. They start in order, so it looks just before as many as have ended.
+function M.open_child(id)
+  local parent = jobs.get(id)
+  local tree = parent and parent.tree
+  local last = tree and math.min(tree.size - tree.open, tree.made - 1) or -1
+  for number = math.max(last - 2 * PAGE, 0), last do
+    local child = jobs.get(trees.child_id(tree.id, number))
+    if child and not jobs.ENDED[child.status] then return child.id end
+  end
 end
 
 function M.history()

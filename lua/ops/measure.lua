@@ -1,6 +1,8 @@
--- Totals for the monitor.
+-- Totals, ages and the demand for slots, for the monitor.
 
+local ages = require('scheduler.ages')
 local ctx = require('store.context')
+local demand = require('scheduler.demand')
 local listing = require('scheduler.listing')
 local lists = require('store.lists')
 local names = require('store.names')
@@ -42,6 +44,27 @@ function M.reservations(cursor)
     if kind then counts[kind] = counts[kind] + 1 end
   end
   return { rows = { counts }, cursor = entries[EDGES] or false }
+end
+
+local function page(rows, cursor)
+  return { now = ctx.now, rows = rows, cursor = cursor }
+end
+
+function M.ages(source, cursor)
+  return page(ages.sweep(source, cursor))
+end
+
+function M.ages_of(ids)
+  local rows, done = ages.of(ids)
+  return { rows = rows, done = done }
+end
+
+function M.demand(queue, cursor)
+  return page(demand.ready(queue, cursor))
+end
+
+function M.due_demand(cursor)
+  return page(demand.due(cursor))
 end
 
 return M

@@ -3,10 +3,10 @@
 local bodies = require('store.bodies')
 local counts = require('scheduler.counts')
 local ctx = require('store.context')
-local gates = require('scheduler.gates')
 local jobs = require('store.jobs')
 local lists = require('store.lists')
 local turns = require('scheduler.turns')
+local units = require('admission.units')
 
 local M = {}
 
@@ -16,24 +16,33 @@ function M.status(job)
   return (counts.OF[job.status] == 'waiting' or job.status == 'parent') and 'waiting' or job.status
 end
 
--- For a ticket or a job that waits for a resource: its `name` and `per`, the `weight` that it needs, how many are
--- `ahead` of it, whether it has been set `aside`, and the job that it is `behind`, if any.
-function M.obstacle(t)
-  local need, ahead, behind = t.place > 0 and t.needs[t.at], 0, nil
-  if need then
-    ahead = lists.line:count(need.name, lists.line:entry(need.name, t.id, t.place))
-  elseif t.status == 'behind' then
-    need, behind = turns.in_the_way(t)
-    local line = turns.line(t, need)
-    ahead = lists.turns:count(line, lists.turns:entry(line, t.id, t.rank, t.time, t.tie)) - 1
-  elseif t.status == 'ready' and t.offered == 0 then
-    need, behind = gates.in_the_way(t)
-    behind = behind and behind.id
+-- The need that holds up a ticket or a job, if one does, and the id of the job that it is behind there. A ready job
+-- asks for nothing until there is a slot, but it would have to wait for what is not free now.
+function M.in_the_way(t)
+  if t.place > 0 then return t.needs[t.at] end
+  if t.status ~= 'behind' and (t.status ~= 'ready' or t.offered > 0) then return end
+  local need, first = turns.in_the_way(t)
+  if need then return need, first end
+  for _, wanted in ipairs(t.needs) do
+    local res = units.resource(wanted.name)
+    if res.waiting > 0 or not units.fits(res, wanted) then return wanted end
   end
-  return need and {
-    name = need.family or need.name, per = need.per or 0, weight = need.weight, ahead = ahead, aside = t.aside or false,
-    behind = behind or '',
-  } or false
+end
+
+-- The same as a row: the resource's `name` and `per`, the `weight` that it needs, and how many are `ahead` of it.
+function M.obstacle(t)
+  local need, behind = M.in_the_way(t)
+  if not need then return false end
+  local ahead
+  if behind then
+    local line = turns.line(t, need)
+    ahead = lists.turns:count(line, lists.turns:entry(line, t.id, t.rank, t.time, t.tie))
+  else
+    ahead = lists.line:count(need.name, t.place > 0 and lists.line:entry(need.name, t.id, t.place) or nil)
+  end
+  return {
+    name = need.family or need.name, per = need.per or 0, weight = need.weight, ahead = ahead, behind = behind or '',
+  }
 end
 
 -- `open` counts only children, and `culprit` is one that ended badly.
@@ -48,13 +57,13 @@ local function tree_of(job)
 end
 
 function M.job(job)
-  local obstacle = #job.needs > 0 and M.obstacle(job)
+  local need = #job.needs > 0 and M.in_the_way(job)
   return {
     id = job.id, status = M.status(job), queue = job.queue, task = job.task, tenant = job.tenant, rank = job.rank,
     created = job.created, due = job.due, started = job.started, ended = job.ended, deadline = job.deadline or 0,
     attempt = job.attempt, failures = job.failures, deaths = job.deaths, server = job.server, spec = job.spec,
     cancelling = job.cancelled or false, progress = job.progress or false,
-    waiting_for = obstacle and { name = obstacle.name, per = obstacle.per },
+    waiting_for = need and { name = need.family or need.name, per = need.per or 0 } or false,
     parent = job.parent and job.parent.id or '', tree = job.tree and tree_of(job) or false,
     outcome = job.status ~= 'done' and bodies.get(job, bodies.OUTCOME) or '', -- its last error
   }
