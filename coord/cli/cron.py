@@ -7,6 +7,7 @@ from coord import checks
 from coord.cli._common import Exit, Failure, json_option, print_json, report, say, with_client
 from coord.flows import snapshot
 from coord.flows.snapshot import ScheduleInfo
+from coord.protocol import ops
 from coord.session.steps import DurableOp, ask
 from coord.session.wording import span
 
@@ -47,6 +48,6 @@ def remove(client: coord.Client, task: str, as_json: bool) -> None:
 
     A worker whose code still has it declares it again when it starts or gets a new lease.
     """
-    if not client._driver.run(ask(DurableOp(b"cron", b"remove", checks.name(task, "a task's name")))):
+    if not client._driver.run(ask(DurableOp(*ops.remove_schedules([checks.name(task, "a task's name")])))):
         raise Failure(f"task {task!r} has no schedule; see `coord cron list`", Exit.NOT_FOUND)
     report(as_json, {"removed": task}, f"Removed the schedule of {task!r}.")

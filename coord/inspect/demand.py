@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from coord import checks
 from coord.checks import text
-from coord.flows.snapshot import QueueInfo, read_pages
+from coord.flows.snapshot import QueueInfo, ServerInfo, read_pages
 from coord.protocol import queries
 from coord.session.steps import Flow
 
@@ -21,6 +21,13 @@ ALL_PAGES = 50  # after so many in one reading, each queue gets one
 class Demand(NamedTuple):
     jobs: int = 0
     age: float = 0.0  # of the oldest, in seconds
+
+
+def _of_known_tasks(queue: QueueInfo, batches: list[Any], servers: Sequence[ServerInfo]) -> list[Any]:
+    """More of the same workers would not know a task either. With no worker at all, any task may be known."""
+    sets = {worker.tasks for server in servers for worker in server.serving(queue)}
+    known = {task for tasks in sets for task in tasks}
+    return [batch for batch in batches if text(batch.task) in known] if sets else batches
 
 
 def _share_out(queue: QueueInfo, batches: Iterable[Any], now: int) -> Demand:
@@ -37,7 +44,7 @@ def _share_out(queue: QueueInfo, batches: Iterable[Any], now: int) -> Demand:
     return Demand(jobs, age)
 
 
-def read(queues: Sequence[QueueInfo]) -> Flow[dict[str, Demand]]:
+def read(queues: Sequence[QueueInfo], servers: Sequence[ServerInfo]) -> Flow[dict[str, Demand]]:
     pages = yield from read_pages(queries.due_demand, PAGES)
     pages += yield from read_pages(partial(queries.demand, b""), PAGES)  # jobs whose queue only a worker knows
     for queue in queues:
@@ -48,4 +55,4 @@ def read(queues: Sequence[QueueInfo]) -> Flow[dict[str, Demand]]:
     for page in pages:
         for batch in page.rows:
             batches[text(batch.queue)].append(batch)
-    return {queue.name: _share_out(queue, batches[queue.name], pages[-1].now) for queue in queues}
+    return {q.name: _share_out(q, _of_known_tasks(q, batches[q.name], servers), pages[-1].now) for q in queues}

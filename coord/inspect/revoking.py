@@ -8,6 +8,7 @@ from coord.flows import snapshot
 from coord.flows.jobinfo import moment
 from coord.flows.snapshot import TicketInfo
 from coord.inspect.phrases import plain, who
+from coord.protocol import ops
 from coord.session.steps import DurableOp, ask
 
 
@@ -24,7 +25,7 @@ def revoke(client: Client, what: str, holder: TicketInfo) -> tuple[str, str]:
         with suppress(JobNotFound):
             if client.job(holder.id).cancel():
                 return "cancelled", f"Cancelled {whom}, which holds {what} until its code has stopped."
-    elif ends := client._driver.run(ask(DurableOp(b"term", b"revoke", holder.id))):
+    elif ends := client._driver.run(ask(DurableOp(*ops.revoke(holder.id.encode())))):
         rest = "" if holder.detached else f" It has been told, and is out by {moment(ends):%H:%M:%S} UTC at the latest."
         return "revoked", f"Revoked {what} from {whom}.{rest}"
     return "gone", f"{what[0].upper()}{what[1:]} had been given back by {whom}."

@@ -82,6 +82,20 @@ tests:
               summary: A job in queue a has waited 22m 0s.
               runbook_url: docs/operations.md#coordqueuebehind
 
+  - name: Jobs that lack a slot, and not a backlog on a key
+    interval: 1m
+    input_series:
+      - { series: 'coord_queue_oldest_startable_seconds{coord_namespace="n", queue="a"}', values: 0+60x30 }
+      - { series: 'coord_queue_oldest_startable_seconds{coord_namespace="n", queue="b"}', values: 0x7 3000 0x22 }
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="CoordSlotsShort", alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="CoordSlotsShort", alertstate="firing"})
+        eval_time: 18m
+        exp_samples:
+          - { labels: '{coord_namespace="n", queue="a"}', value: 1 }
+
   - name: A paused queue matters only with jobs in it
     interval: 1m
     input_series:

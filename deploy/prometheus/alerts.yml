@@ -47,6 +47,14 @@ groups:
           summary: "A job in queue {{ $labels.queue }} has waited {{ $value | humanizeDuration }}."
           runbook_url: docs/operations.md#coordqueuebehind
 
+      - alert: CoordSlotsShort
+        expr: max by (coord_namespace, queue) (coord_queue_oldest_startable_seconds) > 300
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Queue {{ $labels.queue }} has jobs that lack only a slot, one due {{ $value | humanizeDuration }} ago."
+          runbook_url: docs/operations.md#coordslotsshort
+
       - alert: CoordQueueLeftPaused
         expr: >-
           max by (coord_namespace, queue) (coord_queue_paused) == 1

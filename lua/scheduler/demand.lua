@@ -1,7 +1,7 @@
 -- Jobs that may lack only a slot, in batches. It changes nothing: the monitor shares out what is free among them.
 --
--- A batch is `count` jobs of a `queue` and a `tenant`, the oldest due `since`. The tenant has `room` for so many, and
--- each takes `weight` of the `free` units of all its `needs`.
+-- A batch is `count` jobs of a `queue`, a `task` and a `tenant`, the oldest due `since`. The tenant has `room` for so
+-- many, and each takes `weight` of the `free` units of all its `needs`.
 
 local counts = require('scheduler.counts')
 local ctx = require('store.context')
@@ -27,7 +27,9 @@ end
 
 local function batch_of(job, count)
   local room = job.tenant == '' and names.NEVER or counts.room(schema.Tenant.get(job.tenant))
-  return { queue = job.queue, tenant = job.tenant, room = room, since = job.due, count = count, needs = {} }
+  return {
+    queue = job.queue, task = job.task, tenant = job.tenant, room = room, since = job.due, count = count, needs = {},
+  }
 end
 
 -- Those who share a lock pass on the turn when they start, so the readers behind a reader would start too.

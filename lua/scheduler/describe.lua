@@ -5,6 +5,7 @@ local counts = require('scheduler.counts')
 local ctx = require('store.context')
 local jobs = require('store.jobs')
 local lists = require('store.lists')
+local names = require('store.names')
 local turns = require('scheduler.turns')
 local units = require('admission.units')
 
@@ -60,7 +61,8 @@ function M.job(job)
   local need = #job.needs > 0 and M.in_the_way(job)
   return {
     id = job.id, status = M.status(job), queue = job.queue, task = job.task, tenant = job.tenant, rank = job.rank,
-    created = job.created, due = job.due, started = job.started, ended = job.ended, deadline = job.deadline or 0,
+    created = job.created, due = job.due, started = job.started, ended = job.ended,
+    deadline = job.attempt == 0 and job.ended == 0 and job.deadline ~= names.NEVER and job.deadline or 0,
     attempt = job.attempt, failures = job.failures, deaths = job.deaths, server = job.server, spec = job.spec,
     cancelling = job.cancelled or false, progress = job.progress or false,
     waiting_for = need and { name = need.family or need.name, per = need.per or 0 } or false,

@@ -134,6 +134,8 @@ def test_the_chain_crosses_keys(space, client):
         assert found.reason == "held"
         assert "waits for lock 'b'" in found.sentence
         assert "lock 'a', which has been held by pid" in found.sentence
+        assert explain_resource(client, "c").reason == "free"  # a job takes nothing before it can start
+        client.enqueue(tasks.keyed.call("c"))
         assert explain_resource(client, "c").reason == "held"
 
 
@@ -150,7 +152,7 @@ def test_a_key_whose_next_job_is_in_a_paused_queue(client):
     client.set_queue("default", paused=True)
     client.enqueue_many([tasks.keyed.call("k")] * 2)
     assert explain_resource(client, "k").reason == "paused"
-    client.lock("k", wait=30).acquire().release()  # the job's reservation lapses
+    client.lock("k", wait=30).acquire().release()
     assert explain_resource(client, "k").reason == "paused"
 
 

@@ -69,7 +69,7 @@ def test_the_example_tasks_run_on_a_redis_with_the_settings_of_compose(compose, 
         space.keep("everything")
         worker = space.worker("tasks", "--drain-timeout=0")
         space.python("import tasks; client.enqueue(tasks.plan_reports.call()).result(60); print('ran')").said("ran")
-        until(lambda: (queue := space.observer.snapshot().queue("reports")) and queue.running)
+        until(lambda: space.observer.snapshot().queue("reports").running)
         worker.stop()
         space.observer.close()
 
@@ -97,6 +97,17 @@ def test_kubernetes_has_stable_names_probes_and_time_to_drain():
     assert options["server"] == f"$({container['env'][0]['name']})"
     assert pod["terminationGracePeriodSeconds"] > options["drain_timeout"] + AFTER_DRAIN
     assert "Secret" not in objects
+
+
+def test_keda_scales_the_workers_by_their_slots():
+    objects = {o["kind"]: o for o in yaml.safe_load_all(run("kubectl", "kustomize", DEPLOY / "keda"))}
+    scaler, workers = objects["ScaledObject"]["spec"], objects["StatefulSet"]
+    assert scaler["scaleTargetRef"] == {"name": workers["metadata"]["name"]} | {
+        k: workers[k] for k in ("apiVersion", "kind")
+    }
+    assert "replicas" not in workers["spec"]
+    options = parse(workers["spec"]["template"]["spec"]["containers"][0]["args"])
+    assert int(scaler["triggers"][0]["metadata"]["threshold"]) == options["max_jobs"]
 
 
 @pytest.mark.parametrize("name", ["coord-worker.service", "coord-monitor.service"])

@@ -7,6 +7,7 @@ import coord
 from coord.inspect import ages, labels
 from coord.inspect.fleet import Fleet
 from coord.localserver import LocalServer
+from coord.protocol import ops
 from coord.session.steps import Op, ask
 from tests.monitor import tasks
 from tests.monitor.tools import Scrape, run
@@ -71,16 +72,19 @@ def test_the_oldest_job_is_found_behind_newer_ones_of_higher_priority(space, scr
     assert scrape()("coord_queue_oldest_waiting_seconds") >= least
 
 
-def test_holds_and_lines_without_a_key_or_an_id_in_any_label(space, scrape):
+def test_holds_and_lines_without_a_key_or_an_id_in_any_label(space, scrape, start_worker):
     space.keep("everything")
     client = space.client()
     client.rate("api", 10, per=600, weight=4).acquire()
     holds = [client.lock("customer:secret").acquire(), client.semaphore("exports", 2, weight=2).acquire()]
     client.enqueue(tasks.keyed.call("secret"), id="secret-id")
+    start_worker()
+    until(lambda: scrape()("coord_waiters", kind="lock"))
     with ThreadPoolExecutor() as pool:
         pool.submit(lambda: space.client().semaphore("exports", 2, wait=60).acquire().release())
         space.await_waiters("exports", 1)
         seen = scrape()
+        client.job("secret-id").cancel()
         for hold in holds:
             hold.release()
 
@@ -108,7 +112,7 @@ def test_the_oldest_hold_is_found_and_remembered_when_a_scrape_reads_only_a_part
         least = time.monotonic() - granted
         return scrape()("coord_oldest_hold_seconds", kind="lock") >= least
 
-    for _ in range(4):  # a round of 601 holds, 200 at a time
+    for _ in range(7):  # a round of 601 holds, 100 at a time
         scrape()
     assert all(finds_it() for _ in range(6))
     client.release(oldest)
@@ -170,7 +174,7 @@ def test_a_tick_that_no_worker_acts_on_is_overdue(space, scrape):
     client = space.client()
     for task, offset in (("late", -600), ("early", 600)):
         tick = int((time.time() + offset) * 1e6)
-        client._driver.run(ask(Op(b"cron", b"declare", task, "* * * * *", "UTC", "default", tick, True)))
+        client._driver.run(ask(Op(*ops.declare_schedule(task.encode(), "* * * * *", "UTC", b"default", tick, True))))
     assert scrape()("coord_cron_overdue_seconds", task="late") >= 600
     assert scrape()("coord_cron_overdue_seconds", task="early") == 0
 

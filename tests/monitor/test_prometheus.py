@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from urllib.parse import urlencode
 
 import pytest
@@ -73,6 +74,9 @@ def test_every_query_and_alert_finds_its_series_in_a_running_fleet(space):
     client.enqueue(tasks.pid.call()).result(30)
     with pytest.raises(coord.JobFailed):
         client.enqueue(tasks.fail.call("x")).result(30)
+    client.rate("api", 5, per=600).acquire().release()
+    client.set_tenant("acme", maximum=50)
+    client.enqueue_many([tasks.keyed.call(i % 7) for i in range(100)], queue="keyed", tenant="acme")
     api = start_prometheus(space, targets)
 
     dashboard = json.loads((DEPLOY / "grafana/dashboard.json").read_text())
@@ -84,6 +88,11 @@ def test_every_query_and_alert_finds_its_series_in_a_running_fleet(space):
     assert len(queries) > 40
     for query in queries:
         until(lambda query=query: api("query", query=query)["result"], query)
+
+    scaler = yaml.safe_load((DEPLOY / "keda/scaler.yaml").read_text())["spec"]["triggers"][0]["metadata"]["query"]
+    slots = partial(api, "query", query=scaler.replace('"default"', f'"{space.name}"'))
+    until(lambda: [each["value"][1] for each in slots()["result"]] == ["7"], "a slot for each of the 7 keys")
+    (space.folder / "open").touch()
 
     def alerts():
         return {(alert["labels"]["alertname"], alert["labels"].get("queue")) for alert in api("alerts")["alerts"]}
