@@ -35,6 +35,9 @@ def deferred(error: bytes, delay: int) -> Verdict:
     return b"deferred", error, delay
 
 
+NOT_YET = deferred(b"", 1_000_000)
+
+
 def reroute(queue: bytes, tenant: bytes, spec: bytes, expiry: Mapping[str, int] = frozendict()) -> Verdict:
     """The task's `expiry` is for a job that has none of its own."""
     return b"reroute", queue, tenant, spec, dict(expiry)

@@ -15,7 +15,7 @@ from coord.transport.wire import Wire
 # Each command that the engine runs on keys, with arguments of the right number.
 _ON_KEYS = (
     "hdel x,hexists x,hget x,hmget x,hset x x,hstrlen x,zadd 0 x,zlexcount - +,zrangebylex - +,zrem x,"
-    "zremrangebylex - +,zrevrangebylex + -,zscore x"
+    "zrevrangebylex + -,zscore x"
 )
 # ARGV: those commands, a channel, and the keys. It changes nothing, and returns the commands that are refused.
 _PROBE = script.named(b"""#!lua flags=no-writes

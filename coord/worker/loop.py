@@ -7,7 +7,7 @@ from contextvars import Context
 from functools import partial
 
 import coord.aio
-from coord.errors import JobCancelled, Unavailable
+from coord.errors import Busy, JobCancelled, Unavailable
 from coord.flows.running import Run
 from coord.protocol import ops, verdicts
 from coord.protocol.verdicts import Verdict
@@ -88,7 +88,9 @@ class Worker:
             self.slots.finish(run, verdicts.RETURNED)
         elif verdict := triage(task, run):
             self.slots.finish(run, verdict)
-        elif task.process or run.delivery.deaths:  # a job that kills its process is told from its neighbours this way
+        elif run.delivery.deaths:
+            return partial(self._run_in_thread, self._run_suspect, task, run)
+        elif task.process:
             return partial(self._run_in_thread, self._children.run, task, run)
         elif task.is_async:
             self._tasks.add(self._loop.create_task(self._run_async(task, run), context=self._new_context()))
@@ -99,6 +101,22 @@ class Worker:
         else:
             return partial(self._run_in_thread, attempt.run_def, task, run)
         return None
+
+    def _run_suspect(self, task: AnyTask, run: Run) -> Verdict:
+        """A job that was running when a process died is told from its neighbours by running in a child.
+
+        It may kill the whole server, so its last delivery runs beside no other suspect.
+        """
+        last = run.delivery.deaths + 1 == task.max_deliveries
+        key = f"coord:suspects:{self.options.server[:200]}"
+        try:
+            hold = self.environment.client(False).lock(key, shared=not last, wait=0).acquire()
+        except Busy, Unavailable:
+            return verdicts.NOT_YET
+        try:
+            return self._children.run(task, run)
+        finally:
+            hold.release()
 
     def _limit(self, task: AnyTask, run: Run, timeout: float) -> asyncio.TimerHandle:
         run.limit(timeout)

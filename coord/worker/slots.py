@@ -22,7 +22,6 @@ from coord.worker.reports import Report, Reports
 from coord.worker.stats import WorkerStats
 
 CANCELLED = "the job was cancelled"
-STILL_RUNNING = verdicts.deferred(b"", 1_000_000)
 
 
 class Claim(Op):
@@ -88,7 +87,7 @@ class Slots:
             if report and report.has_large:
                 yield from report.prepare()
             with session.mutex:
-                # A search that goes on from the middle does not answer a wake-up, which may be for a lane it has passed.
+                # A search that goes on from the middle answers no wake-up, which may be for a lane it has passed.
                 self.news.ready = bool(self.reports or (self.cursor and self.news.ready))
                 claim = Claim(self, len(self.runs) - len(reports) if claims else None)
                 if report:
@@ -112,7 +111,7 @@ class Slots:
         for run in runs:
             try:
                 if run.delivery.id in still_running and run not in self._lost:
-                    self.finish(run, STILL_RUNNING)
+                    self.finish(run, verdicts.NOT_YET)
                 elif run in large:
                     run.delivery = run.delivery._replace(body=large[run].result())
             except JobNotFound:  # its arguments will not decode, which fails it

@@ -41,9 +41,10 @@ end
 
 -- Parks a node that no crew at all serves, so that it costs nothing until a new one comes.
 local function park_if_unknown(node, look)
-  look.crews = look.crews or lists.crews:ids(nil, '1000')
+  -- The caller's crew may be new, and a record is listed only at the end of the call.
+  look.crews = look.crews or { schema.Worker.get(ctx.me).crew, unpack(lists.crews:ids(nil, '1000')) }
   for _, name in ipairs(look.crews) do
-    if serves(schema.Crew.get(name), node) then return false end
+    if name ~= '' and serves(schema.Crew.get(name), node) then return false end
   end
   ready.park(node, 'crew', '')
   return true

@@ -89,12 +89,12 @@ def test_a_failed_job_keeps_its_traceback_and_can_be_retried(space, client):
     assert client.snapshot().queues == ()
 
 
-def test_cancelling_a_waiting_job_releases_exactly_what_it_had(space, client):
+def test_cancelling_a_waiting_job_passes_on_its_turn(space, client):
     head, middle, last = client.enqueue_many(keyed.call("k", n) for n in range(3))
     later = client.enqueue(note.call("later"), at=datetime.now(UTC) + timedelta(days=3))
     assert later.status() == "scheduled"
     assert [job.cancel() for job in (middle, head, later, head)] == [True, True, True, False]
-    assert [holder.id for holder in space.resource("key:k").holders] == [last.id]
+    assert [job.id for job in client.jobs("waiting")] == [last.id]
     with pytest.raises(coord.JobFailed, match="cancelled"):
         head.result()
     run_jobs(space.observer)

@@ -6,6 +6,7 @@ import pytest
 
 import coord
 import coord.testing
+from coord.protocol import ops
 from coord.session.steps import Op, ask
 from tests.support.threads import background, line_up
 from tests.support.waiting import until
@@ -55,7 +56,7 @@ def test_wait_lost_returns_at_a_release(client):
 def test_a_revoked_holder_knows_before_its_successor_is_granted(space, connect):
     hold = connect(lease=3600).lock("k").acquire()
     (waiter,) = line_up(space, "k", [connect().lock("k")])
-    space.observer._driver.run(ask(Op(b"term", b"revoke", space.resource("k").holders[0].id)))
+    space.observer._driver.run(ask(Op(*ops.revoke(space.resource("k").holders[0].id))))
     successor = waiter.result(30)
     with pytest.raises(coord.LeaseLost, match="revoked"):
         hold.check()

@@ -15,7 +15,7 @@ import trustme
 
 import coord
 from coord.localserver import find_binary, free_port
-from coord.protocol.script import engine
+from coord.protocol import script
 from coord.transport.engine import Engine
 from tests.faults import tasks
 from tests.faults.users import PATIENCE
@@ -25,6 +25,7 @@ from tests.support.waiting import until
 
 SECRET = "hunter2-very-secret"
 ALLOWED = set(re.findall(r" \+(\S+)", (DEPLOY / "users.acl").read_text().partition("user coord")[2]))
+FOR_FUNCTIONS = set("fcall function|load function|list function|delete".split())
 FOR_CONNECTIONS = set("evalsha script|load script|exists ssubscribe wait cluster|slots select".split())
 
 
@@ -34,8 +35,17 @@ def topology(single):
 
 
 def test_the_acl_allows_what_the_engine_calls_and_no_more():
-    called = {name.lower() for name in re.findall(r"call(?:\(|, )'([A-Z]+)'", engine(when_full=False).source.decode())}
-    assert {name.partition("|")[0] for name in ALLOWED - FOR_CONNECTIONS} == called
+    source = script.library().source.decode()
+    called = {name.lower() for name in re.findall(r"(?:call\(|call, |append\(\w+, |read\(self, )'([A-Z]+)'", source)}
+    assert {name.partition("|")[0] for name in ALLOWED - FOR_CONNECTIONS - FOR_FUNCTIONS} == called
+
+
+@pytest.mark.parametrize("denied", ["fcall", "function|load"])
+def test_a_user_who_may_not_use_functions_runs_the_engine_as_a_script(topology, deployed, denied):
+    topology.node.text("FUNCTION", "FLUSH")
+    topology.node.text("ACL", "SETUSER", "coord", f"-{denied}")
+    with (client := deployed.client()).lock("k"):
+        assert client._driver.link.primary.engine.way == "EVALSHA"
 
 
 def test_redis_does_not_start_until_the_passwords_are_filled_in(tmp_path):
@@ -52,7 +62,7 @@ def test_the_acl_is_enough_for_another_database_and_a_client_name(topology, depl
 
 
 def test_each_missing_permission_is_named_on_connecting(topology, deployed):
-    for command in sorted(ALLOWED - {"cluster|slots", "select"}):
+    for command in sorted(ALLOWED - FOR_FUNCTIONS - {"cluster|slots", "select", "hscan"}):
         topology.node.text("ACL", "SETUSER", "coord", f"-{command}")
         with pytest.raises(coord.ConfigError, match=f"(?i){re.escape(command)}"):
             deployed.client().ping()
@@ -99,11 +109,11 @@ def test_a_call_that_fails_half_way_raises_engine_error_and_is_not_sent_again(sp
     one, sent, outcome = user(space), [], Engine.outcome
     hold, lease = one.take("k"), one.lease
 
-    def fail_once(engine, replies, wait):
+    def fail_once(engine, replies, *rest):
         if isinstance(replies[0], bytes) and not sent:
             sent.append(replies)
             return hiredis.ReplyError("ENGINE lua/x.lua:7: it broke"), True
-        return outcome(engine, replies, wait)
+        return outcome(engine, replies, *rest)
 
     monkeypatch.setattr(Engine, "outcome", fail_once)
     with pytest.raises(coord.EngineError, match=r"x\.lua:7: it broke"):
@@ -116,10 +126,10 @@ def test_a_call_that_fails_half_way_raises_engine_error_and_is_not_sent_again(sp
 def test_a_hold_outlasts_a_call_that_redis_refuses(topology, deployed, user):
     one = user(deployed)
     hold, lease = one.take("k"), one.lease
-    topology.node.text("ACL", "SETUSER", "coord", "-evalsha")
+    topology.node.text("ACL", "SETUSER", "coord", "-evalsha", "-fcall")
     with pytest.raises(coord.Unavailable):
         one.ping()
-    topology.node.text("ACL", "SETUSER", "coord", "+evalsha")
+    topology.node.text("ACL", "SETUSER", "coord", "+evalsha", "+fcall")
     one.await_check_in(lease)
     hold.check()
     assert deployed.resource("k").holders[0].token == hold.token

@@ -86,28 +86,24 @@ def test_a_backlog_on_a_busy_key_holds_up_no_other_tenant_and_costs_no_calls(fle
 def test_clients_and_jobs_wait_in_one_line(fleet, space):
     fleet.worker()
     hold = fleet.client.lock("key:k").acquire()
-    fleet.client.enqueue_many(keyed.call(name, "k") for name in "ab")
+    jobs = fleet.client.enqueue_many(keyed.call(name, "k") for name in "ab")
+    until(lambda: jobs[0].info().waiting_for)
     (between,) = line_up(space, "key:k", [fleet.client.lock("key:k")], ahead=2)
-    last = fleet.client.enqueue(keyed.call("c", "k"))
     assert fleet.running() == 0
-    fleet.open(*"abc")
+    fleet.open(*"ab")
     hold.release()
     with between.result(30):
-        assert fleet.started() == ["a", "b"]
-    last.result(30)
+        assert fleet.started() == ["a"]  # the second joins the line when the first has ended
+    jobs[1].result(30)
 
 
-def test_jobs_that_cannot_start_hold_up_a_client_only_once(fleet, space):
+def test_jobs_with_no_slot_keep_nothing_from_a_client(fleet):
     jobs = fleet.client.enqueue_many(keyed.call(str(n), "k") for n in range(200))
-    client = space.client(lease=3600)
-    client.lock("key:k", wait=30).acquire().release()
-    with client.lock("key:k", wait=0):
-        fleet.worker()
-        until(lambda: jobs[0].info().waiting_for)
-        (later,) = line_up(space, "key:k", [client.lock("key:k")], ahead=200)
-        fleet.open(*range(200))
-    with later.result(60):
-        assert fleet.started() == [str(n) for n in range(200)]
+    fleet.client.lock("key:k", wait=0).acquire().release()
+    fleet.open(*range(200))
+    fleet.worker()
+    jobs[-1].result(60)
+    assert fleet.started() == [str(n) for n in range(200)]
 
 
 def test_a_running_job_that_asks_for_a_key_does_not_deadlock_with_a_queued_one(fleet):

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
+from coord.flows.snapshot import read_schedules
 from coord.localserver import LocalServer
-from coord.session.steps import Op, ask
 from tests.support.waiting import until
 from tests.worker.conftest import Fleet
 
@@ -20,7 +20,7 @@ def ticks(fleet):
 
 
 def schedules(fleet):
-    return {row[0].decode(): row for row in fleet.client._driver.run(ask(Op(b"cron", b"list")))[1]}
+    return {schedule.task: schedule for schedule in fleet.client._driver.run(read_schedules())}
 
 
 def test_several_workers_run_each_tick_once(fleet):
@@ -35,7 +35,7 @@ def test_ticks_are_skipped_while_the_last_runs(fleet, space):
     (space.folder / "slow").touch()
     fleet.worker(TEST_CRON=EVERY_SECOND)
     (first,) = until(lambda: ticks(fleet))
-    until(lambda: next(iter(schedules(fleet).values()))[4] > (first + 3) * 1e6)
+    until(lambda: next(iter(schedules(fleet).values())).next_at.timestamp() > first + 3)
     assert (len(fleet.client.jobs()), ticks(fleet)) == (1, [first])
     (space.folder / "slow").unlink()
     assert until(lambda: ticks(fleet)[1:])[0] > first + 3
@@ -57,7 +57,7 @@ def test_the_worker_that_started_last_decides_the_schedule(fleet):
     fleet.worker(TEST_CRON=EVERY_SECOND)
     until(lambda: ticks(fleet))
     fleet.worker(TEST_CRON="0 0 1 1 *")
-    until(lambda: [row[1] for row in schedules(fleet).values()] == [b"0 0 1 1 *"])
+    until(lambda: [row.cron for row in schedules(fleet).values()] == ["0 0 1 1 *"])
     fleet.worker(TEST_CRON="none")
     assert schedules(fleet) == {}
 
@@ -69,9 +69,9 @@ def test_a_schedule_outlives_a_call_that_redis_refuses(make_space):
         worker = fleet.worker(TEST_CRON=EVERY_SECOND)
         until(lambda: ticks(fleet))
         until(lambda: not fleet.running())
-        space.redis.execute_command("ACL", "SETUSER", "default", "-evalsha")
+        space.redis.execute_command("ACL", "SETUSER", "default", "-evalsha", "-fcall")
         worker.said("cannot be used")
-        space.redis.execute_command("ACL", "SETUSER", "default", "+evalsha")
+        space.redis.execute_command("ACL", "SETUSER", "default", "+evalsha", "+fcall")
         allowed = time.time()
         until(lambda: ticks(fleet)[-1] > allowed)
         worker.stop()

@@ -121,8 +121,9 @@ def test_what_cannot_be_decoded_or_encoded_fails_with_the_cause_and_harms_no_oth
 def test_ended_jobs_expire_with_no_janitor_and_leave_the_worker(fleet, space):
     jobs = fleet.client.enqueue_many(tasks.brief.call(n % 1000 == 0) for n in range(20_000))
     fleet.worker("--max-jobs", 32, COORD_LEASE=3)
-    until(lambda: space.redis.hlen(space.keys.all[2]) == 1, timeout=90)
-    assert (fleet.client.snapshot().queues, space.contents()["ended"], fleet.running()) == ((), set(), 0)
+    until(lambda: not fleet.client.snapshot().queues, timeout=90)
+    until(lambda: not any(b"Error" in row for row in space.redis.hvals(space.keys.jobs)))
+    assert (fleet.client.jobs(), fleet.running()) == ([], 0)
     with pytest.raises(coord.JobNotFound):
         jobs[0].status()
 
