@@ -1,4 +1,7 @@
-"""Names such as "invoice:{id}", filled from a function's arguments. Equal values give one name in every process."""
+"""Names such as "invoice:{id}" and numbers such as "{size}", taken from a function's arguments.
+
+Equal values give one name in every process.
+"""
 
 import dataclasses
 import inspect
@@ -10,6 +13,8 @@ from enum import Enum
 from string import Formatter
 from typing import Any
 lazy from decimal import Decimal
+
+type Reader = Callable[[Sequence[Any], Mapping[str, Any]], Any]  # of a call's args and kwargs
 
 _FORMATTER = Formatter()
 _ADDRESS = r" at 0x[0-9a-f]+>"
@@ -74,7 +79,7 @@ def _canonical(value: Any) -> object:
     return _Written(text) if re.search(_ADDRESS, repr(value)) else value
 
 
-def _finder(parameters: Mapping[str, inspect.Parameter], name: str) -> Callable[[Sequence[Any], Any], Any]:
+def _finder(parameters: Mapping[str, inspect.Parameter], name: str) -> Reader:
     """Reads one argument of a call, at a fraction of the cost of `Signature.bind`."""
     kind, default, position = parameters[name].kind, parameters[name].default, list(parameters).index(name)
     if kind is inspect.Parameter.VAR_POSITIONAL:
@@ -141,3 +146,46 @@ class Pattern:
                     f"{self._text!r} cannot be filled from the arguments of {self._function}: {error!r}"
                 ) from None
         return text + self._end
+
+
+def is_computed(value: object) -> bool:
+    """Whether it stands for a number that each call's arguments decide: one field, or a function."""
+    return callable(value) or (isinstance(value, str) and re.fullmatch(r"\{[^{}:!]+\}", value) is not None)
+
+
+def reader(source: str | Callable[..., Any], function: Callable[..., Any]) -> Reader:
+    """For what `is_computed`."""
+    return _field_reader(source, function) if isinstance(source, str) else _function_reader(source, function)
+
+
+def _field_reader(text: str, function: Callable[..., Any]) -> Reader:
+    pattern = Pattern(text, function)
+    ((_, field, name, find, _, _),) = pattern._fields
+
+    def read(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        try:
+            return _FORMATTER.get_field(field, (), {name: find(args, kwargs)})[0]
+        except (LookupError, AttributeError) as error:
+            raise ValueError(f"{text!r} cannot be read from the arguments of {pattern._function}: {error!r}") from None
+
+    return read
+
+
+def _function_reader(source: Callable[..., Any], function: Callable[..., Any]) -> Reader:
+    """It gets the arguments that it names. One that has other names, as `len` does, gets them all in order."""
+    wanted, parameters = signature(source).parameters.values(), signature(function).parameters
+    required = [p for p in wanted if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
+    if all(p.name in parameters and p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in required):
+        takes_all = any(p.kind is p.VAR_KEYWORD for p in wanted)
+        names = parameters if takes_all else [p.name for p in wanted if p.name in parameters]
+        finders = {name: _finder(parameters, name) for name in names}
+        return lambda args, kwargs: source(**{name: find(args, kwargs) for name, find in finders.items()})
+    if any(p.kind is p.VAR_POSITIONAL for p in wanted):
+        return lambda args, kwargs: source(*args, **kwargs)
+    if len(required) != len(parameters) or any(p.kind is p.KEYWORD_ONLY for p in required):
+        raise TypeError(
+            f"a weight or a limit is a function of ({', '.join(p.name for p in required)}), but the parameters of "
+            f"{getattr(function, '__qualname__', function)} are ({', '.join(parameters)}); use those names"
+        )
+    in_order = [_finder(parameters, name) for name in parameters]
+    return lambda args, kwargs: source(*[find(args, kwargs) for find in in_order])

@@ -14,7 +14,7 @@ from coord.api import hints
 from coord.checks import Duration
 from coord.errors import ConfigError
 from coord.flows.request import BaseRequest
-from coord.resources import Need, Rate, Resource, Semaphore, lock_need, needs_of, ordered
+from coord.resources import Amount, Need, Rate, Resource, Semaphore, has_computed, lock_need, needs_of, ordered
 from coord.session import identity
 from coord.session.lease import DEFAULT_TERM, NEVER
 from coord.session.stats import ClientStats
@@ -124,7 +124,10 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
         """
         if unknown:
             hints.refuse(unknown)
-        return self._request(ordered(needs_of(resources)), wait, max_hold, reentrant, max_waiting)
+        request = self._request(ordered(needs_of(resources)), wait, max_hold, reentrant, max_waiting)
+        if any(map(has_computed, resources)):
+            request._computed = resources
+        return request
 
     def lock(
         self,
@@ -145,9 +148,9 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
     def semaphore(
         self,
         name: str,
-        limit: int,
+        limit: Amount,
         *,
-        weight: int = 1,
+        weight: Amount = 1,
         wait: Duration | None = None,
         max_hold: Duration | None = None,
         max_waiting: int | None = None,
@@ -161,10 +164,10 @@ class BaseClient[D: HasLink, Q: BaseRequest[Any]](ABC):
     def rate(
         self,
         name: str,
-        limit: int,
+        limit: Amount,
         per: Duration = 1.0,
         *,
-        weight: int = 1,
+        weight: Amount = 1,
         wait: Duration | None = None,
         max_waiting: int | None = None,
         **unknown: Never,

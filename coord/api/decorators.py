@@ -34,7 +34,7 @@ def guard(request: BaseRequest[Any], function: Any, asynchronous: bool) -> Any:
         return type(function)(guard(request, function.__func__, asynchronous))
     layers = _layers(function)
     _refuse_function(layers, asynchronous)
-    template = Template([resources.as_resource(need) for need in request._needs], function)
+    template = Template(request._computed or [resources.as_resource(need) for need in request._needs], function)
     holds = not request._needs[0].period  # a rate is spent by the call, whenever the body runs
     wraps_lazy_body = any(_is_coroutine_function(layer) or _is_generator_function(layer) for layer in layers[1:])
     lazy_kinds: tuple[type, ...] = (Awaitable, Iterator, AsyncIterator) if wraps_lazy_body and not asynchronous else ()

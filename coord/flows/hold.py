@@ -9,12 +9,13 @@ from typing import Any
 from coord import checks
 from coord.checks import Duration
 from coord.errors import LeaseLost
-from coord.flows import stopping
+from coord.flows import rates, stopping
 from coord.protocol import ops
 from coord.session import owner as owners
 from coord.session.holdings import TERM_SLACK, Release
 from coord.session.lease import NEVER, clock
 from coord.session.session import Session
+from coord.session.spending import Settle
 from coord.session.steps import Flow, Op, Step
 from coord.session.ticket import CLOSED, ENDED, FORKED, HELD, Owner, Ticket, call_safely
 
@@ -159,6 +160,19 @@ class BaseHold:
         yield op
         self.check()
         op.result()
+
+    def _settle(self, rate: str, cost: int) -> Flow[None]:
+        session, ticket = self._session, self._tickets[0]
+        with session.mutex:
+            own = () if ticket in self._entered else ticket.needs
+            needs = rates.to_settle(own, vars(self).setdefault("_settled", set()), rate, cost, "hold")
+            op = Settle(session.holdings.spending, needs, ticket.token, cost)
+            session.submit(op)
+        try:
+            yield op
+        except BaseException:
+            session.host.send_soon()
+            raise
 
     def _wait_lost(self, timeout: Duration | None) -> Flow[bool]:
         return stopping.with_job(self._session, self._await_loss(timeout))

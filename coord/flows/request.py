@@ -15,7 +15,7 @@ from coord.flows.detached import DetachedHold
 from coord.flows.hold import BaseHold
 from coord.flows.waiting import Waiter
 from coord.protocol import ops
-from coord.resources import Need
+from coord.resources import Need, Resource
 from coord.session import owner as owners
 from coord.session.holdings import Ask
 from coord.session.lease import clock
@@ -24,6 +24,8 @@ from coord.session.ticket import WAITING, Ticket
 
 
 class BaseRequest[H: BaseHold]:
+    _computed: Sequence[Resource] = ()  # its resources, if only a decorated call can say how much it needs
+
     def __init__(
         self,
         client: Any,
@@ -41,6 +43,8 @@ class BaseRequest[H: BaseHold]:
 
     def _ask(self, hold: BaseHold, in_block: bool) -> Ask | None:
         """Queues the request, unless the owner holds all of it already. On any exception, abandon the hold."""
+        if self._computed:
+            resources.refuse_computed(next(filter(resources.has_computed, self._computed)))
         needs, spec = self._needs, self._spec
         if owners.holds_anything():
             needs = reentry.enter_again(hold, needs, self._reentrant)

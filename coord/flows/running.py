@@ -1,6 +1,6 @@
 """A job that is running: what its code can see of it, and how it is told to stop."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol, cast
@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 from coord import resources
 from coord.checks import text
 from coord.errors import LeaseLost
-from coord.flows import stopping
+from coord.flows import rates, stopping
 from coord.flows.hold import BaseHold
 from coord.flows.jobinfo import moment
 from coord.flows.scope import BaseScope
@@ -17,6 +17,7 @@ from coord.resources import Need
 from coord.session import owner
 from coord.session.lease import NEVER, clock
 from coord.session.session import Session
+from coord.session.spending import Settle
 from coord.session.steps import Step
 from coord.session.ticket import HELD, Issuer, Ticket, call_safely
 
@@ -71,6 +72,21 @@ class Run:
         if self.interrupt:
             self.interrupt()
         stopping.wake_waits(self)
+
+    def settle(self, rate: str, cost: int) -> None:
+        with self.environment.session.mutex:
+            needs = rates.to_settle(self.rates(rate), vars(self).setdefault("_settled", set()), rate, cost, "job")
+        self.send_cost(needs, self.delivery.token, cost)
+
+    def rates(self, wanted: str) -> Sequence[Need]:
+        """The needs among which a rate can be settled."""
+        return self.ticket.needs
+
+    def send_cost(self, needs: Sequence[Need], token: int, cost: int) -> None:
+        """By the worker's own session, which remembers the grant, and sends this before the job's report."""
+        session = self.environment.session
+        with session.mutex:
+            session.post(Settle(session.holdings.spending, needs, token, cost))
 
     def limit(self, timeout: float) -> None:
         self.timeout, self.deadline = timeout, clock() + timeout

@@ -1,5 +1,6 @@
 """An operator's settings: live limits, queues, tenants and servers."""
 
+import logging
 from collections.abc import Iterable
 
 from coord import checks
@@ -22,7 +23,12 @@ def names_in(packed: bytes) -> tuple[str, ...]:
 
 def set_limit(semaphore: str, limit: int | None) -> Flow[None]:
     name = b"s" + checks.name(semaphore, "a semaphore's name")
-    yield from ask(DurableOp(*ops.set_limit(name, -1 if limit is None else checks.count(limit, "limit", 0))))
+    if (yield from ask(DurableOp(*ops.set_limit(name, -1 if limit is None else checks.count(limit, "limit", 0))))):
+        logging.getLogger("coord").warning(
+            "the limit is on semaphore %r, which is not in use; the rate of that name, which is, takes its limit from "
+            "set_rate, `coord rate` or [rates]",
+            semaphore,
+        )
 
 
 def _changes(paused: bool | None, **counts: int | None) -> dict[str, object]:

@@ -97,6 +97,18 @@ def pause_rate(name: bytes, duration: int) -> Args:
     return b"rate", b"pause", name, duration
 
 
+def resume_rate(name: bytes) -> Args:
+    return b"rate", b"resume", name
+
+
+def refund(spec: bytes, token: int) -> Args:
+    return b"rate", b"refund", spec, token
+
+
+def pause_rate_until(name: bytes, ends: int) -> Args:
+    return b"rate", b"pause_until", name, ends
+
+
 # Settings
 
 

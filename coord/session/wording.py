@@ -35,6 +35,8 @@ def busy(reply: Any) -> Busy:
     )
     if resources.kind(reply.name) == "lock":
         message = f"{what} is {who or 'being handed over'}"
+    elif reply.paused:
+        message = f"{what} is paused"
     else:
         message = f"{what} is at {reply.used:,} of {reply.limit:,}" + (f", {who}" if who else "")
     if reply.waiting:

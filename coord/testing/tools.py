@@ -1,7 +1,7 @@
 """Running jobs without a worker, and bringing about what is hard to wait for."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -16,6 +16,7 @@ from coord.flows.running import Run
 from coord.protocol import ops, verdicts
 from coord.protocol.replies import Delivery
 from coord.protocol.verdicts import Verdict
+from coord.resources import Need
 from coord.session import identity
 from coord.session.owner import running_job
 from coord.session.steps import Op, ask
@@ -64,6 +65,16 @@ def lose(hold: BaseHold) -> None:
     hold._lose("a test made it lost")
 
 
+class _DirectCall(Run):
+    """It has been granted nothing, so any rate may be settled, to no effect."""
+
+    def rates(self, wanted: str) -> Sequence[Need]:
+        return [coord.Rate(wanted, 1).need()]
+
+    def send_cost(self, needs: Sequence[Need], token: int, cost: int) -> None:
+        pass
+
+
 @contextmanager
 def job_context(
     client: BaseClient[Any, Any],
@@ -81,7 +92,7 @@ def job_context(
     delivery = Delivery(ref, due, b"default", b"test", due=due, created=due, attempt=attempt, failures=attempt - 1)
     if tenant is not None:
         delivery = delivery._replace(tenant=checks.name(tenant, "a tenant's name"))
-    run = Run(JobEnvironment(server, client), delivery)
+    run = _DirectCall(JobEnvironment(server, client), delivery)
     run.meta = dict(meta or {})
     reset = running_job.set(run)
     try:

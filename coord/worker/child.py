@@ -7,16 +7,26 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 import coord
-from coord import orphans
+from coord import orphans, resources
 from coord.flows.running import Run
 from coord.protocol.replies import Delivery
+from coord.resources import Need
 from coord.session.lease import clock
 from coord.worker import attempt, forks, loader, spawn
-from coord.worker.children import TRUST
+from coord.worker.children import SETTLED, TRUST
 from coord.worker.environment import JobEnvironment
+
+
+class ChildRun(Run):
+    channel: spawn.Channel
+
+    def send_cost(self, needs: Sequence[Need], token: int, cost: int) -> None:
+        """To the worker, which remembers the grant, and outlives this process."""
+        self.channel.send([SETTLED, resources.pack(needs), token, cost])
 
 
 def _die_with_lease(trust: memoryview[float], working: threading.Event) -> None:
@@ -43,7 +53,8 @@ def main() -> None:
             return channel.send(str(error))
         channel.send(None)
         while row := channel.receive():
-            run = Run(environment, Delivery(*row))
+            run = ChildRun(environment, Delivery(*row))
+            run.channel = channel
             working.set()
             if (task := tasks.get(run.delivery.task)) is None:
                 verdict = attempt.put_off(run, "its task is no longer in the worker's modules on disk")

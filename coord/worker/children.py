@@ -6,6 +6,7 @@ import tempfile
 import time
 from itertools import count
 
+from coord import resources
 from coord.flows.running import Run
 from coord.protocol import ops, verdicts
 from coord.protocol.verdicts import Verdict
@@ -19,7 +20,16 @@ from coord.worker.options import Options
 from coord.worker.spawn import Spawned
 
 TRUST = struct.Struct("d")
+SETTLED = "settled"  # begins a message from a job that comes before its verdict
 TIME_TO_EXIT = 5.0  # for the `atexit` handlers of a child that is retired
+
+
+def _await_verdict(child: Spawned, run: Run, timeout: float | None) -> Verdict:
+    deadline = time.monotonic() + (timeout or 0)
+    while (message := child.channel.receive(timeout and max(deadline - time.monotonic(), 0)))[0] == SETTLED:
+        _, spec, token, cost = message
+        run.send_cost(resources.unpack(spec), token, cost)
+    return tuple(message)
 
 
 class Children:
@@ -69,7 +79,7 @@ class Children:
             if refusal and (refusal := child.channel.receive()):
                 raise EOFError
             child.channel.send(run.delivery)
-            verdict: Verdict = tuple(child.channel.receive(task.timeout))
+            verdict = _await_verdict(child, run, task.timeout)
             with self._session.mutex:
                 run.interrupt = None
                 if not run.stop:

@@ -49,15 +49,22 @@ function M.periods(family)
   return found
 end
 
--- Sets the limit of a semaphore, of one period of a rate, or of those of a rate's name that have none. -1 is none.
-function M.set(name, per, limit)
-  local whole = needs.kind(name) == 'rate' and not per
-  name = per and needs.rate_name(name, per) or name
-  local record = whole and rates.family(name) or units.resource(name)
+local function override(record, name, limit)
   record.override = limit
   records.touch(record)
   lists.limits:set(limit >= 0, nil, name)
-  for _, each in ipairs(whole and M.periods(name) or { name }) do
+end
+
+-- Sets the limit of a semaphore or of one period of a rate, or else replaces those of all its periods. -1 is none.
+function M.set(name, per, limit)
+  if per or needs.kind(name) ~= 'rate' then
+    name = per and needs.rate_name(name, per) or name
+    override(units.resource(name), name, limit)
+    return changed(name)
+  end
+  override(rates.family(name), name, limit)
+  for _, each in ipairs(M.periods(name)) do
+    override(units.resource(each), each, -1)
     changed(each)
   end
 end
@@ -65,19 +72,28 @@ end
 -- Stops the grants of all a rate's periods until a time. Of several pauses, the one that ends last wins.
 function M.pause(name, ends)
   local family = rates.family(name)
-  if ends > family.paused_until then
+  if ends > math.max(family.paused_until, ctx.now) then
     if family.paused_until > 0 then timers.cancel_chore(family.paused_until, 'pause due', name) end
     family.paused_until = ends
     timers.plan_chore(ends, 'pause due', name)
     records.touch(family)
   end
-  return family.paused_until
+  return math.max(family.paused_until, ctx.now)
 end
 
 function M.end_pause(name)
   local family = rates.family(name)
   family.paused_until = 0
   records.touch(family)
+end
+
+-- Ends a pause before its time.
+function M.resume(name)
+  timers.cancel_chore(rates.family(name).paused_until, 'pause due', name)
+  M.end_pause(name)
+  for _, each in ipairs(M.periods(name)) do
+    units.reconsider(units.resource(each))
+  end
 end
 
 return M

@@ -29,6 +29,7 @@ local function give_up(t)
   return {
     name = need.family or need.name, used = res.used, limit = units.limit(res, need), waiting = res.waiting,
     holders = require('admission.describe').holders(res, 3), retry_after = retry_after or false, now = ctx.now,
+    paused = need.family ~= nil and rates.family(need.family).paused_until > ctx.now,
   }
 end
 

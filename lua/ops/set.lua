@@ -6,6 +6,7 @@ local messages = require('leases.messages')
 local needs = require('store.needs')
 local records = require('store.records')
 local schema = require('store.schema')
+local units = require('admission.units')
 local workers = require('scheduler.workers')
 
 local M = {}
@@ -19,18 +20,17 @@ local function change(record, changes)
 end
 
 -- A semaphore's or a rate's limit, or -1 for none. A rate's is for the period `per`, or else for each of its periods.
--- If the rate is in use, but not with that period, it changes nothing and returns the periods that are.
+-- If what it names is not in use, and so may be a mistake, it returns the periods of that name's rate that are.
 function M.limit(name, limit, per)
+  local res = (per or needs.kind(name) ~= 'rate') and units.resource(per and needs.rate_name(name, per) or name)
+  local doubtful = res and limit >= 0 and res.used + res.waiting == 0 and res.override < 0
   local others = {}
-  for _, resource in ipairs(per and limit >= 0 and limits.periods(name) or {}) do
-    others[#others + 1] = select(2, needs.split(resource))
-    if others[#others] == per then
-      others = {}
-      break
-    end
+  for _, period in ipairs(doubtful and limits.periods(needs.LETTERS.rate .. name:sub(2)) or {}) do
+    local other = units.resource(period)
+    if other.used + other.waiting > 0 then others[#others + 1] = select(2, needs.split(period)) end
   end
-  if others[1] then return others end
   limits.set(name, per, limit)
+  return others
 end
 
 -- maximum, servers, paused, max_waiting

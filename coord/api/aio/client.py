@@ -10,7 +10,7 @@ from coord.api.aio.scope import Scope
 from coord.api.client import BaseClient
 from coord.api.hints import ForAsyncio
 from coord.checks import Duration
-from coord.flows import detached, enqueueing, jobs, settings, snapshot
+from coord.flows import detached, enqueueing, jobs, rates, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
 from coord.flows.snapshot import Snapshot
@@ -77,6 +77,15 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
 
     async def set_limit(self, semaphore: str, limit: int | None) -> None:
         await self._driver.run(settings.set_limit(semaphore, limit))
+
+    async def set_rate(self, rate: str, limit: int | None, per: Duration | None = None) -> None:
+        await self._driver.run(rates.set_rate(rate, limit, per))
+
+    async def pause_rate(self, rate: str, duration: Duration) -> float:
+        return await self._driver.run(rates.pause(self._driver.session, rate, duration))
+
+    async def resume_rate(self, rate: str) -> None:
+        await self._driver.run(rates.resume(self._driver.session, rate))
 
     async def set_queue(
         self,

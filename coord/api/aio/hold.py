@@ -66,6 +66,10 @@ class Hold(BaseHold):
         """Makes a hold with `max_hold` end this long from now. Raises `LeaseLost` if it is too late."""
         await self._driver.run(self._extend(duration))
 
+    async def settle(self, rate: str, cost: int) -> None:
+        """Replaces the weight that a rate was granted with by the true cost, once. It never raises `Unavailable`."""
+        await self._driver.run(self._settle(rate, cost))
+
     async def wait_lost(self, timeout: Duration | None = None) -> bool:
         """Waits until the hold is lost or released, or the time is up. Returns `lost`."""
         return await self._driver.run(self._wait_lost(timeout))

@@ -10,7 +10,7 @@ from coord.api.sync.hold import Request
 from coord.api.sync.job import Job
 from coord.api.sync.scope import Scope
 from coord.checks import Duration
-from coord.flows import detached, enqueueing, jobs, settings, snapshot
+from coord.flows import detached, enqueueing, jobs, rates, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
 from coord.flows.snapshot import Snapshot
@@ -92,6 +92,18 @@ class Client(BaseClient[Driver, Request], ForThreads):
     def set_limit(self, semaphore: str, limit: int | None) -> None:
         """Wins over what requests state, until it is set to None. 0 pauses the semaphore. It evicts nobody."""
         self._driver.run(settings.set_limit(semaphore, limit))
+
+    def set_rate(self, rate: str, limit: int | None, per: Duration | None = None) -> None:
+        """Wins over what requests of that period state, or with no `per` of any period, until it is set to None."""
+        self._driver.run(rates.set_rate(rate, limit, per))
+
+    def pause_rate(self, rate: str, duration: Duration) -> float:
+        """Stops a rate's grants for everyone. The pause that ends last wins; returns the seconds until then."""
+        return self._driver.run(rates.pause(self._driver.session, rate, duration))
+
+    def resume_rate(self, rate: str) -> None:
+        """Ends a pause now."""
+        self._driver.run(rates.resume(self._driver.session, rate))
 
     def set_queue(
         self,

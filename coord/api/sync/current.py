@@ -14,6 +14,10 @@ class CurrentJob(BaseCurrentJob[Hold], Scope):
     def client(self) -> Client:
         return self._client
 
+    def settle(self, rate: str, cost: int) -> None:
+        """Replaces the weight of one of the task's rates by the true cost, once. It does not wait for Redis."""
+        self._run.settle(rate, cost)
+
 
 def current_job() -> CurrentJob:
     """Raises `RuntimeError` outside a job."""
