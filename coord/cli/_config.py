@@ -18,6 +18,12 @@ def _count(value: Any, what: str) -> int:
     return checks.count(value, what, 0)
 
 
+def _weight(value: Any, what: str) -> float:
+    if type(value) not in (int, float):
+        raise ValueError(f"{what} must be a number without quotes, such as 3 or 0.5, not {value!r}")
+    return checks.share(value, what)
+
+
 def _flag(value: Any, what: str) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"{what} must be true or false, not {value!r}")
@@ -33,7 +39,8 @@ def _names(value: Any, what: str) -> list[str]:
 
 
 KEYS: dict[str, dict[str, Callable[[Any, str], Any]]] = {
-    "queues": {"maximum": _count, "servers": _names, "paused": _flag},
+    "queues": {"maximum": _count, "servers": _names, "paused": _flag, "max_waiting": _count},
+    "tenants": {"weight": _weight, "maximum": _count, "paused": _flag},
     "servers": {"max_jobs": _count},
     "limits": {"limit": _count},
 }

@@ -13,7 +13,15 @@ from coord.cli._config import Setting
 from coord.flows import snapshot
 from coord.inspect.phrases import counted
 
-UNSET: dict[str, Any] = {"maximum": 0, "servers": [], "paused": False, "max_jobs": None, "limit": None}
+UNSET: dict[str, Any] = {
+    "maximum": 0,
+    "servers": [],
+    "paused": False,
+    "max_waiting": 0,
+    "weight": 1,
+    "max_jobs": None,
+    "limit": None,
+}
 
 
 def _in_force(client: coord.Client) -> dict[Setting, Any]:
@@ -22,14 +30,18 @@ def _in_force(client: coord.Client) -> dict[Setting, Any]:
     for server in run(snapshot.read_servers()):
         settings["servers", server.name, "max_jobs"] = server.override
     for queue in run(snapshot.read_queues()):
-        own = {"maximum": queue.maximum, "servers": sorted(queue.servers), "paused": queue.paused}
-        settings |= {("queues", queue.name, key): value for key, value in own.items()}
+        settings |= {("queues", queue.name, key): getattr(queue, key) for key in _config.KEYS["queues"]}
+        settings["queues", queue.name, "servers"] = sorted(queue.servers)
+    for tenant in run(snapshot.read_tenants()):
+        settings |= {("tenants", tenant.name, key): getattr(tenant, key) for key in _config.KEYS["tenants"]}
     return settings
 
 
 def _set(client: coord.Client, section: str, name: str, values: dict[str, Any]) -> None:
     if section == "queues":
         client.set_queue(name, **values)
+    elif section == "tenants":
+        client.set_tenant(name, **values)
     elif section == "servers":
         client.set_server(name, values["max_jobs"])
     else:
@@ -52,7 +64,7 @@ def _line(change: dict[str, Any]) -> str:
 @json_option
 @with_client
 def command(client: coord.Client, file: IO[bytes], dry_run: bool, prune: bool, as_json: bool) -> None:
-    """Set queues, servers and limits from a TOML file.
+    """Set queues, tenants, servers and limits from a TOML file.
 
     If the file has a mistake, nothing is applied.
     """
