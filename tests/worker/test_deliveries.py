@@ -3,6 +3,7 @@
 import os
 import signal
 
+import hiredis
 import pytest
 
 import coord
@@ -10,7 +11,6 @@ from coord.localserver import LocalServer
 from coord.protocol import ops
 from coord.session.steps import Op, ask
 from coord.transport.engine import Engine
-from coord.transport.fault import Stale
 from tests.support.waiting import until
 from tests.worker import tasks
 from tests.worker.conftest import Fleet
@@ -82,7 +82,7 @@ def test_an_enqueue_that_is_sent_again_after_its_job_has_ended_runs_nothing(flee
             lost.append(until(lambda: not space.observer.snapshot().queues))
             with client._driver.session.mutex:
                 client._driver.session.suspend()
-            raise Stale("lost")
+            return hiredis.ReplyError("STALE the lease is unknown"), True
         return outcome(engine, replies, *rest)
 
     monkeypatch.setattr(Engine, "outcome", lose_the_lease_with_the_reply)
