@@ -22,6 +22,7 @@ lazy from coord.api.sync.current import CurrentJob, current_job
 lazy from coord.api.sync.hold import Hold, Request
 lazy from coord.api.sync.job import Job
 lazy from coord.api.sync.scope import Scope
+lazy from coord.api.sync.selection import Selection
 lazy from coord.flows.detached import DetachedHold
 lazy from coord.flows.jobinfo import JobInfo, JobStatus
 lazy from coord.flows.snapshot import Snapshot
@@ -67,6 +68,7 @@ __all__ = [
     "Rate",
     "Request",
     "Scope",
+    "Selection",
     "Semaphore",
     "Snapshot",
     "Task",

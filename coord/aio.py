@@ -5,5 +5,6 @@ from coord.api.aio.current import CurrentJob, current_job
 from coord.api.aio.hold import Hold, Request
 from coord.api.aio.job import Job
 from coord.api.aio.scope import Scope
+from coord.api.aio.selection import Selection
 
-__all__ = ["Client", "CurrentJob", "Hold", "Job", "Request", "Scope", "current_job"]
+__all__ = ["Client", "CurrentJob", "Hold", "Job", "Request", "Scope", "Selection", "current_job"]

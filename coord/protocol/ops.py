@@ -192,6 +192,14 @@ def change_job(how: bytes, job: bytes) -> Args:
     return b"job", how, job
 
 
+def find_job(job: bytes) -> Args:
+    return b"selection", b"find", job
+
+
+def change_selected(how: bytes, job: bytes, created: int, status: Maybe[bytes]) -> Args:
+    return b"selection", b"change", how, job, created, status
+
+
 def progress(job: bytes, token: int, packed: bytes) -> Args:
     return b"job", b"progress", job, token, packed
 

@@ -86,8 +86,11 @@ def jobs(
     task: bytes = b"",
     tenant: bytes = b"",
     parts: Sequence[bytes] = (),
+    brief: bool = False,
+    outcomes: bool = False,
 ) -> Query:
     query = _given(count=count, status=status and status.encode(), queue=queue, task=task, tenant=tenant, parts=parts)
+    query |= _given(brief=brief, outcomes=outcomes)
     return b"browse", b"jobs", query, cursor or False
 
 

@@ -34,7 +34,7 @@ local function walk(sources, cursor, query, read)
     after = (not after or after:sub(1, 1) == source.list.prefix) and read(source, after, state)
     if not after then at = at + 1 end
   end
-  return { rows = state.rows, cursor = sources[at] and string.char(at) .. (after or '') or false }
+  return { now = ctx.now, rows = state.rows, cursor = sources[at] and string.char(at) .. (after or '') or false }
 end
 
 local function add(state, row)
@@ -86,8 +86,8 @@ local function consider_job(source, entry, state)
   if job and describe.status(job) == source.status and listing.is_listed_once(job, source.list, entry)
     and job.queue == (query.queue or job.queue) and job.task == (query.task or job.task)
     and job.tenant == (query.tenant or job.tenant) then
-    local row = describe.job(job)
-    state.work = state.work - JOB - #row.outcome / BYTES
+    local row = query.brief and describe.brief(job, query.outcomes) or describe.job(job)
+    state.work = state.work - (query.brief and 0 or JOB) - #row.outcome / BYTES
     add(state, row)
   end
 end
@@ -107,7 +107,7 @@ local function read_jobs(source, after, state)
 end
 
 -- Up to `count` jobs, of a `status`, a `queue`, a `task` or a `tenant` if the query has one. Failed ones come newest
--- first, and other ended ones by when they expire, the last first.
+-- first, and other ended ones by when they expire, the last first. `brief` rows have `outcomes` only if asked.
 function M.jobs(query, cursor)
   return walk(JOBS, cursor, query, read_jobs)
 end

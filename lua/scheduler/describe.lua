@@ -57,6 +57,18 @@ local function tree_of(job)
   }
 end
 
+local function last_error(job)
+  return job.status ~= 'done' and bodies.get(job, bodies.OUTCOME) or ''
+end
+
+-- What it takes to select a job and to change it. `needs` is their number.
+function M.brief(job, with_outcome)
+  return {
+    id = job.id, status = M.status(job), created = job.created, ended = job.ended, needs = #job.needs,
+    parent = job.status == 'parent', outcome = with_outcome and last_error(job) or '',
+  }
+end
+
 function M.job(job)
   local need = #job.needs > 0 and M.in_the_way(job)
   return {
@@ -67,7 +79,7 @@ function M.job(job)
     cancelling = job.cancelled or false, progress = job.progress or false,
     waiting_for = need and { name = need.family or need.name, per = need.per or 0 } or false,
     parent = job.parent and job.parent.id or '', tree = job.tree and tree_of(job) or false,
-    outcome = job.status ~= 'done' and bodies.get(job, bodies.OUTCOME) or '', -- its last error
+    outcome = last_error(job),
   }
 end
 

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 
 import coord.aio
 
-WRAPPED = (coord.aio.Client, coord.aio.Request, coord.aio.Hold, coord.aio.Scope, coord.aio.Job)
+WRAPPED = (coord.aio.Client, coord.aio.Request, coord.aio.Hold, coord.aio.Scope, coord.aio.Job, coord.aio.Selection)
 
 
 class Stage:
@@ -66,6 +66,12 @@ class Blocking:
         if not inspect.ismethod(value):
             return value
         return lambda *args, **kwargs: self._stage.call(lambda: value(*args, **kwargs))
+
+    def __len__(self):
+        return len(self.target)
+
+    def __bool__(self):
+        return bool(self.target)
 
     def __enter__(self):
         return self._stage.call(self.target.__aenter__)

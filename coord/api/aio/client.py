@@ -7,12 +7,14 @@ from coord.api.aio.driver import Driver
 from coord.api.aio.hold import Request
 from coord.api.aio.job import Job
 from coord.api.aio.scope import Scope
+from coord.api.aio.selection import Selection
 from coord.api.client import BaseClient
 from coord.api.hints import ForAsyncio
 from coord.checks import Duration
 from coord.flows import detached, enqueueing, jobs, rates, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
+from coord.flows.selection import Criteria, Filters
 from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
@@ -74,6 +76,9 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
         listing = Listing(status, queue)
         while page := await self._driver.run(listing.next_page()):
             yield page
+
+    async def select_jobs(self, status: str | Iterable[str], **filters: Unpack[Filters]) -> Selection:
+        return await self._driver.run(Selection(self)._read(Criteria(status, filters)))
 
     async def set_limit(self, semaphore: str, limit: int | None) -> None:
         await self._driver.run(settings.set_limit(semaphore, limit))

@@ -9,10 +9,12 @@ from coord.api.sync.driver import Driver
 from coord.api.sync.hold import Request
 from coord.api.sync.job import Job
 from coord.api.sync.scope import Scope
+from coord.api.sync.selection import Selection
 from coord.checks import Duration
 from coord.flows import detached, enqueueing, jobs, rates, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
+from coord.flows.selection import Criteria, Filters
 from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
@@ -88,6 +90,10 @@ class Client(BaseClient[Driver, Request], ForThreads):
         listing = Listing(status, queue)
         while page := self._driver.run(listing.next_page()):
             yield page
+
+    def select_jobs(self, status: str | Iterable[str], **filters: Unpack[Filters]) -> Selection:
+        """Counts the jobs that match, to retry, cancel or forget them. It changes nothing."""
+        return self._driver.run(Selection(self)._read(Criteria(status, filters)))
 
     def set_limit(self, semaphore: str, limit: int | None) -> None:
         """Wins over what requests state, until it is set to None. 0 pauses the semaphore. It evicts nobody."""
