@@ -51,7 +51,7 @@ def test_the_wheel_has_the_engine_and_every_file_of_the_package(wheel):
     shipped = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     engine = {f"coord/{path.relative_to(ROOT)}" for path in ROOT.glob("lua/**/*.lua")}
     package = {str(path.relative_to(ROOT)) for path in ROOT.glob("coord/**/*.*") if path.suffix != ".pyc"}
-    assert {"coord/py.typed", "coord/lua/engine.lua"} | engine | package <= shipped
+    assert {"coord/py.typed", "coord/lua/main.lua"} | engine | package <= shipped
     assert all(name.startswith("coord/") for name in shipped)
 
 

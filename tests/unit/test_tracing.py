@@ -131,11 +131,10 @@ def test_without_a_provider_or_the_library_a_job_carries_nothing(space, prelude)
         for name in [name for name in sys.modules if name.startswith("opentelemetry")]:
             del sys.modules[name]
         {prelude}
-        from coord.flows.jobs import enqueue_one
+        from coord.tasks.call import decode_body
         from coord.testing import run_jobs
-        call = coord.task(lambda: 7).call()
-        assert call._body in enqueue_one(call, {{}}).rows[0]
-        job = client.enqueue(call)
-        assert (run_jobs(client), job.result(0)) == (1, 7)
+        notes = coord.task(lambda: dict(decode_body(coord.current_job()._run.delivery.body).notes))
+        job = client.enqueue(notes.call())
+        assert (run_jobs(client), job.result(0)) == (1, {{}})
     """
     run(space, program)
