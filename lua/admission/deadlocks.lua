@@ -8,7 +8,7 @@ local units = require('admission.units')
 
 local M = {}
 
-local MAX_EDGES, MAX_ROUNDS = 2000, 32
+local MAX_EDGES, MAX_ROUNDS, MAX_AHEAD = 2000, 32, 100
 
 -- Whether edges lead from a resource back to it. It skips most of those that join the same two.
 local function on_cycle(start)
@@ -54,12 +54,27 @@ local function held(edge)
   return 0
 end
 
--- The set of waiters that can never pass: what the others of them keep leaves no room.
+-- How much of a waiter's resource may stay taken if it is to pass, and so those before it in line. `fronts` is a cache.
+local function room_for(waiter, fronts)
+  local need = waiter.needs[waiter.at]
+  if need.kind == 'lock' then return 0 end
+  local res = units.resource(need.name)
+  local room = math.max(units.limit(res, need) - need.weight, 0)
+  fronts[res] = fronts[res] or lines.front(res, MAX_AHEAD)
+  for _, t in ipairs(fronts[res]) do
+    if t.place > waiter.place then break end
+    local its = units.limit(res, t.needs[t.at]) - t.needs[t.at].weight
+    if its >= 0 and its < room then room = its end -- one that is too heavy will be set aside
+  end
+  return room
+end
+
+-- The waiters that can never pass, each with its room: the others of them keep more than that.
 local function stuck_waiters(out)
-  local stuck = {}
+  local stuck, fronts = {}, {}
   for _, from in pairs(out) do
     for _, edge in ipairs(from) do
-      if held(edge) > 0 then stuck[edge.waiter] = true end
+      if held(edge) > 0 then stuck[edge.waiter] = stuck[edge.waiter] or room_for(tickets.get(edge.waiter), fronts) end
     end
   end
   for _ = 1, MAX_ROUNDS do
@@ -72,11 +87,9 @@ local function stuck_waiters(out)
         end
       end
     end
-    for id in pairs(stuck) do
+    for id, room in pairs(stuck) do
       local waiter = tickets.get(id)
-      local need = waiter.needs[waiter.at]
-      local room = need.kind == 'lock' and 0 or units.limit(units.resource(need.name), need) - need.weight
-      if (pinned[need.name] or 0) <= math.max(room, 0) then stuck[id], freed = nil, true end
+      if (pinned[waiter.needs[waiter.at].name] or 0) <= room then stuck[id], freed = nil, true end
     end
     if not freed then return stuck end
   end

@@ -196,7 +196,9 @@ function S.job.entries(job, want)
       want(lists.turns, turns.line(job, need), job.id, job.rank, job.time, job.tie)
     end
   end
-  if job.deadline then want(lists.chores, nil, timers.name('deadline', job.id), job.deadline) end
+  if job.deadline and job.deadline < names.NEVER and job.attempt == 0 then
+    want(lists.chores, nil, timers.name('deadline', job.id), job.deadline)
+  end
   admission_entries(job, want)
 end
 

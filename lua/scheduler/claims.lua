@@ -135,7 +135,7 @@ end
 -- How many of the pick's jobs may start. The last slot of a server or a queue may have to be left to another worker,
 -- so it is taken by itself.
 local function count_for(pick, look, worker, server_room, own_room)
-  local count = math.min(look.want, look.owed and own_room - 1 or own_room)
+  local count = math.min(look.want, math.min(server_room, own_room) - (look.owed and 1 or 0))
   if count > 0 and server_room <= count and schema.Server.get(worker.server).mixed then
     count = server_room > 1 and server_room - 1 or wakeups.leaves_server(worker, pick) and 0 or 1
   end
@@ -146,9 +146,14 @@ local function count_for(pick, look, worker, server_room, own_room)
     room = room > 1 and room - 1 or wakeups.leaves_queue(worker, pick) and 0 or 1
     look.closed[queue.name] = room == 0
   end
-  if room > 0 then queue.overtaken = pick.passed and queue.maximum > 0 and queue.overtaken + 1 or 0 end
   if pick.lane.tenant ~= '' then room = math.min(room, counts.room(schema.Tenant.get(pick.lane.tenant))) end
   return math.min(count, room)
+end
+
+local function count_overtaking(pick, started)
+  if started == 0 or pick.lane.queue == ready.ANY_QUEUE then return end
+  local queue = schema.Queue.get(pick.lane.queue)
+  queue.overtaken = pick.passed and queue.maximum > 0 and queue.overtaken + started or 0
 end
 
 -- True if the call's work ran out before the worker's slots and jobs did.
@@ -167,7 +172,9 @@ local function fill(claim, look, running)
     local count = count_for(pick, look, worker, server_room, own_room)
     if count == 0 and not look.closed[pick.lane.queue] then return false end
     if count > 0 then
+      local before = #rows
       local emptied, queue = take(pick, count, claim), pick.path[#pick.path]
+      count_overtaking(pick, #rows - before)
       if ctx.head.shared > 0 and pick.next_queue and queue.parent then ready.rekey(queue, queue.rank, ctx.now, head.stamp()) end
       if emptied and not (pick.rival or pick.next_queue) and ctx.new_work == news then return false end
     end

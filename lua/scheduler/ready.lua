@@ -15,6 +15,7 @@ local events = require('store.events')
 local head = require('store.head')
 local lists = require('store.lists')
 local names = require('store.names')
+local needs = require('store.needs')
 local nodes = require('store.nodes')
 local records = require('store.records')
 local shares = require('scheduler.shares')
@@ -46,7 +47,8 @@ end
 function M.lane_of(job)
   if job.lane then return job.lane end
   local counted = ''
-  for _, need in ipairs(job.needs) do
+  -- In the order in which they were stated, as admission may change the other.
+  for _, need in ipairs(job.lead > 1 and needs.parse(job.spec, 0, job.covered) or job.needs) do
     if need.kind ~= 'lock' and not job.reserved then counted = counted .. need.name .. names.END end
   end
   counted = counted == '' and '' or names.digest(counted .. M.circle(job))

@@ -192,6 +192,7 @@ function M.cancel(parent)
   local tree = parent.tree
   local step = tree.step and jobs.get(tree.step)
   if step and not jobs.ENDED[step.status] then lifecycle.cancel(step) end
+  if tree.walk == 'retry' then tree.failures = tree.failures + 1 end -- it stands for those that were not reached
   tree.walk, tree.at = not step and 'cancel', 0
   M.grow(parent.id)
 end

@@ -1,5 +1,6 @@
 -- Which worker to wake, and when to leave a slot to another.
 
+local counts = require('scheduler.counts')
 local ctx = require('store.context')
 local lists = require('store.lists')
 local messages = require('leases.messages')
@@ -38,21 +39,25 @@ local function wake(worker)
 end
 
 -- The least busy of a crew's workers that could start a job of the queue.
-local function idle_for(crew, queue, anyone)
+local function idle_for(crew, queue, anyone, wanted)
   if queue.servers == '' then return anyone end
   for server in names.members(queue.servers) do
     for _, worker in ipairs(workers.of_server(server)) do
-      if worker.crew == crew and workers.has_room(worker) and can_be_woken(worker) then return worker end
+      if worker.crew == crew and wanted(worker) then return worker end
     end
   end
 end
 
-local function worker_with_a_job(crew)
-  local anyone = workers.find_idle(crew, can_be_woken)
+-- `kept` is the number of slots that each of the crew keeps for a job that has been overtaken.
+local function worker_with_a_job(crew, kept)
+  local function wanted(worker) return workers.free_slots(worker) > kept and can_be_woken(worker) end
+  local anyone = workers.find_idle(crew, wanted)
   if not anyone then return end
   ctx.budget = math.max(ctx.budget, 100)
-  local pick = search.next(search.look(crew, function(queue) return idle_for(crew, queue, anyone) end))
-  if pick then return idle_for(crew, schema.Queue.get(pick.lane.queue), anyone) end
+  local look = search.look(crew, function(queue) return idle_for(crew, queue, anyone, wanted) end)
+  local pick = search.next(look)
+  if pick and look.owed and kept == 0 then return worker_with_a_job(crew, 1) end
+  if pick then return idle_for(crew, schema.Queue.get(pick.lane.queue), anyone, wanted) end
   -- There is too much to pass over here, so they look for themselves. One that has done so in vain wakes nobody.
   if ctx.budget <= 0 and not ctx.in_vain then
     workers.find_idle(crew, function(worker) return can_be_woken(worker) and wake(worker) end)
@@ -64,7 +69,7 @@ function M.send()
   if ctx.head.idle == 0 or ctx.head.paused > 0 or ctx.new_work == ctx.left_at then return end
   local best
   for _, crew in ipairs(workers.idle_crews()) do
-    local worker = worker_with_a_job(crew)
+    local worker = worker_with_a_job(crew, 0)
     if worker and (not best or worker.idle < best.idle) then best = worker end
   end
   if best then wake(best) end
@@ -73,9 +78,11 @@ end
 -- Whether the worker would start a job that comes before the pick. It stays listed as idle, so that each claim until
 -- its own finds it.
 local function is_awaited(other, pick, only)
-  local function may_use(queue) return workers.may_use(other, queue) and (not only or queue.name == only) end
-  local its = messages.connected(other.name) and search.next(search.look(other.crew, may_use))
-  if not its or its.lane == pick.lane then return false end
+  local look = search.look(other.crew, function(queue)
+    return workers.may_use(other, queue) and (not only or queue.name == only or counts.room(queue) <= 0)
+  end)
+  local its = messages.connected(other.name) and search.next(look)
+  if not its or its.lane == pick.lane or look.owed and workers.free_slots(other) == 1 then return false end
   local one, own = its.position, pick.position
   if its.path[#its.path] == pick.path[#pick.path] then one, own = its, pick end
   if not ready.precedes(one.lead, one.time, one.tie, own) then return false end
@@ -110,7 +117,7 @@ end
 -- The same for the last slot of the worker's server.
 function M.leaves_server(worker, pick)
   for _, other in ipairs(workers.of_server(worker.server)) do
-    if other.crew ~= worker.crew and workers.has_room(other) and left(is_awaited(other, pick)) then return true end
+    if other.crew ~= worker.crew and workers.free_slots(other) > 0 and left(is_awaited(other, pick)) then return true end
   end
   return false
 end

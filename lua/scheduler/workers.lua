@@ -76,8 +76,8 @@ function M.room(worker, running)
   return (set or server.maximum) - server.running, math.ceil((set or worker.maximum) / worker.processes) - running
 end
 
-function M.has_room(worker)
-  return worker.idle >= 0 and math.min(M.room(worker, worker.idle)) > 0
+function M.free_slots(worker)
+  return worker.idle >= 0 and math.min(M.room(worker, worker.idle)) or 0
 end
 
 -- The first of a crew's workers that has a free slot and is `wanted`, least busy first.
@@ -87,7 +87,7 @@ function M.find_idle(crew_name, wanted)
     local entries = lists.idle:first(crew_name, count, after)
     for _, entry in ipairs(entries) do
       local worker = M.get((lists.idle:parse(entry)))
-      if M.has_room(worker) and wanted(worker) then return worker end
+      if M.free_slots(worker) > 0 and wanted(worker) then return worker end
     end
     after, count = entries[count], 256
   until not after
