@@ -1,4 +1,4 @@
-"""The long run of the fault harness: `make soak`, or `python -m tests.faults.soak --help`."""
+"""The long run of the model and the fault harness: `make soak`, or `python -m tests.faults.soak --help`."""
 
 import itertools
 import shutil
@@ -10,9 +10,12 @@ from random import Random
 
 import click
 
+from coord.localserver import LocalServer
 from tests.faults import checker, nemesis
 from tests.faults.harness import Run
 from tests.faults.history import Fault
+from tests.model.histories import KINDS
+from tests.model.machine import explore
 from tests.support.topology import Cluster, ClusterPairs, MovingAddress, Sentinel, SentinelPair, Single
 
 # A topology, a lease, and the faults of one round. A job may be lost only where a fault loses writes.
@@ -44,6 +47,14 @@ def play(name, seed, folder):
         return Run(topology, folder, seed, lease).play(Random(seed).sample(faults, len(faults)))
 
 
+def run_the_model(histories, seed):
+    """A history that breaks a promise is shrunk, and raised with its steps."""
+    with LocalServer() as server, server.connect() as redis:
+        for kind in KINDS:
+            explore(kind, redis, histories, start=seed, shrink=True)
+            click.echo(f"model, seed {seed}: {histories:,} histories of {kind.__name__}, no violation")
+
+
 def listed(counts):
     return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in sorted(counts.items()))
 
@@ -52,10 +63,16 @@ def listed(counts):
 @click.option("--seed", default=1, show_default=True, help="Fixes the faults and the requests, but not their timing.")
 @click.option("--operations", default=1_000_000, show_default=True, help="Go on until there have been this many.")
 @click.option("--faults", default=200, show_default=True, help="Go on until there have been this many.")
-@click.option("--only", multiple=True, type=click.Choice(list(ROUNDS)), help="Play only these rounds.")
-def main(seed, operations, faults, only):
-    """Plays rounds on each topology in turn, and stops at the first that breaks a promise."""
-    started, done, injected, names = time.monotonic(), Counter(), Counter(), only or list(ROUNDS)
+@click.option("--histories", default=500, show_default=True, help="Run this many of each of the model's kinds.")
+@click.option("--only", multiple=True, type=click.Choice(["model", *ROUNDS]), help="Play only these rounds.")
+def main(seed, operations, faults, histories, only):
+    """Runs the model, then plays rounds on each topology in turn, and stops at the first that breaks a promise."""
+    if not only or "model" in only:
+        run_the_model(histories, seed)
+    names = [name for name in only or ROUNDS if name != "model"]
+    if not names:
+        return
+    started, done, injected = time.monotonic(), Counter(), Counter()
     for number, name in enumerate(itertools.cycle(names)):
         if number >= len(names) and done.total() >= operations and injected.total() >= faults:
             break

@@ -11,7 +11,13 @@ def redis(server):
 
 
 @pytest.fixture
-def world(redis):
-    rig = Rig(redis)
-    yield World(rig)
-    rig.close()
+def make_world(redis):
+    rigs = []
+    yield lambda mutation=None: rigs.append(Rig(redis, mutation)) or World(rigs[-1])
+    for rig in rigs:
+        rig.close()
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world()

@@ -1,78 +1,98 @@
 """The real engine on a real Redis, in a world whose time, history and subscribers the test decides."""
 
+import re
+from functools import cache
+from hashlib import sha256
 from itertools import count
+from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 import msgpack
 
 from coord.protocol import script
+from coord.protocol.bundler import bundle, locate
+from coord.protocol.replies import unpack
 from tests.support.space import FIXED
 
 SECOND = 1_000_000
+CALL = 100  # how long one takes
 
-# Wraps the linked source. Every other command goes to Redis.
-_WRAPPER = b"""#!lua
-local world, published, real = cmsgpack.unpack(table.remove(ARGV)), {}, redis
-local redis = setmetatable({ call = function(...)
-  local command, first, second = ...
-  if command == 'TIME' then return world.time end
-  if command == 'INFO' then return world.info end
-  if command == 'PUBSUB' then return { second, world.subscribed[second] or 0 } end
-  if command == 'SPUBLISH' then return table.insert(published, { first, second }) end
-  return real.call(...)
-end }, { __index = real })
-local reply = (function() %b
-end)()
-return { reply.err or '', reply.err and '' or reply, published }
-"""
+_PRELUDE = Path(__file__).with_suffix(".lua").read_text()
+_CONTEXT = "require('store.context')"
 
 
 class Refused(Exception):
     pass
 
 
-def unpack(data):
-    return msgpack.unpackb(data, raw=True)
+class Answer(NamedTuple):
+    reply: list | Refused
+    published: list  # of a channel and its messages
+    jobs: list  # each that was changed: its id, its body, its status, and the token of its last start
 
 
 def pack(value):
     return msgpack.packb(value, use_bin_type=False)
 
 
-def linked_source():
-    return script.engine(when_full=False).source.partition(b"\n")[2]
+@cache
+def library(mutation):
+    """The name and text of a function, so that modules outlive a call as they do in use."""
+    sources = dict(script.sources())
+    if mutation:
+        module, old, new = mutation
+        if sources[module].count(old) != 1:
+            raise LookupError(f"{module} has changed; give this mutation the new text")
+        sources[module] = sources[module].replace(old, new)
+    text = _PRELUDE + bundle({**sources, "main": f"return observed((function() {sources['main']} end)(), {_CONTEXT})"})
+    name = f"model_{sha256(text.encode()).hexdigest()[:16]}"
+    return name, f"#!lua name={name}\n{text}\nserver().register_function('{name}', run)"
+
+
+def located(error):
+    def place(at):
+        return locate(script.sources(), int(at[1]) - 1 - _PRELUDE.count("\n"))
+
+    return re.sub(r"user_function:(\d+)", place, error.decode(errors="replace"))
 
 
 class Rig:
-    def __init__(self, redis, source=None):
+    def __init__(self, redis, mutation=None):
+        """A `mutation` is a module's name, some of its text, and what replaces that."""
         self.redis, self.keys = redis, script.Keys(uuid4().hex.encode())
-        self._sha = redis.script_load(_WRAPPER % (source or linked_source()))
+        self._function, text = library(mutation)
+        if not redis.function_list(self._function):
+            redis.function_load(text)
         self.now = 1_800_000_000 * SECOND
         self.subscribed = set()
+        self.commands = 0  # that the engine has run: its cost, by a measure that the machine's load does not change
         self._ids = count(1)
         self.change_history(uptime=3600)
-
-    @property
-    def next_call(self):
-        return self.now + 100
 
     def change_history(self, uptime):
         """Another process is the server now: promoted if it has been up for long, else restarted."""
         self._id, self._booted = next(self._ids), self.now - uptime * SECOND
 
-    def send(self, lease, sequence, *ops):
-        """Returns the reply, and what was published as (channel, events)."""
-        self.now = self.next_call
+    def world(self):
         uptime = (self.now - self._booted) // SECOND
-        world = {
+        return {
             "time": divmod(self.now, SECOND),
             "info": f"run_id:{self._id:040x}\r\nuptime_in_seconds:{uptime}\r\nmaster_replid:f{self._id:039x}\r\n",
             "subscribed": dict.fromkeys(self.subscribed, 1),
         }
+
+    def send(self, lease, sequence, *ops):
         keys = self.keys.all
-        error, reply, sent = self.redis.evalsha(self._sha, len(keys), *keys, pack([lease, sequence, *ops]), pack(world))
-        published = [(channel, unpack(events)) for channel, events in sent]
-        return Refused(error.decode()) if error else unpack(reply), published
+        packed = self.redis.fcall(self._function, len(keys), *keys, pack([lease, sequence, *ops]), pack(self.world()))
+        reply, published, jobs, commands, damaged = unpack(packed)
+        self.commands += commands
+        if not isinstance(reply, bytes):
+            assert reply.err.startswith((b"STALE", b"LATE", b"FORMAT")), located(reply.err)
+            reply = Refused(reply.err.decode())
+        assert not damaged, "an entry was added that was there, or removed that was not"
+        published = [(channel, unpack(messages)) for channel, messages in published]
+        return Answer(reply if isinstance(reply, Refused) else unpack(reply), published, jobs)
 
     def save(self):
         with self.redis.pipeline(transaction=False) as pipe:
@@ -85,13 +105,10 @@ class Rig:
             self.redis.restore(key, 0, dump, replace=True)
 
     def contents(self):
-        found = set()
-        for key in self.keys.all:
-            if self.redis.type(key) == b"hash":
-                found |= {(key, *item) for item in self.redis.hgetall(key).items() if item[0] not in FIXED}
-            else:
-                found |= {(key, entry) for entry in self.redis.zrange(key, 0, -1) if entry not in FIXED}
-        return found
+        state, index, jobs, backlog, ended = self.keys.all
+        found = {item for key in (state, jobs) for item in self.redis.hgetall(key).items()}
+        found |= {(entry, key) for key in (index, backlog, ended) for entry in self.redis.zrange(key, 0, -1)}
+        return {item for item in found if item[0] not in FIXED}
 
     def close(self):
         self.redis.delete(*self.keys.all)

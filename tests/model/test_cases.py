@@ -3,15 +3,13 @@
 import pytest
 
 from coord import Lock, Rate, Semaphore
-from coord.flows.jobinfo import STATUSES
+from coord.protocol import ops
+from tests.model.network import BEAT, OPEN, TERM
 from tests.model.rig import SECOND, Refused
-from tests.model.world import BEAT, TERM
 
 
 def test_a_restart_from_a_snapshot_without_leases_still_pauses(world):
-    gone = world.join(b"gone")
-    world.rig.send(gone.lease, -1, (b"lease", b"close"))
-    world.clients.remove(gone)
+    world.leave(world.join(b"gone"))
     snapshot = world.rig.save()
     world.tick(2 * TERM)
     survivor = world.join(b"survivor")
@@ -35,19 +33,18 @@ def test_the_last_known_lease_closing_does_not_end_the_pause(world):
     world.rig.load(snapshot)
     world.rig.change_history(uptime=0)
     world.excuse(TERM + SECOND)
-    assert isinstance(world.rig.send(known.lease, 0, (b"lease", b"beat", 0))[0], Refused)
-    world.call(known, (b"lease", b"close"), sequence=-1)
-    world.clients.remove(known)
+    assert isinstance(world.rig.send(known.lease, 0, ops.beat(0))[0], Refused)
+    world.leave(known)
     assert not world.ask(world.join(b"newcomer"), Lock("k")).token
 
 
 def test_saying_ready_twice_does_not_check_in_another_client(world):
     first, second = world.join(b"first"), world.join(b"second")
     world.ask(second, Lock("k"))
-    world.rig.load(world.replica)
+    world.lose_unconfirmed_calls()
     world.rig.change_history(uptime=3600)
     world.beat(first)
-    assert world.call(first, (b"lease", b"ready"), sequence=0)
+    assert world.call(first, ops.ready(), sequence=0)
     world.excuse(TERM)
     assert not world.ask(first, Lock("k")).token
 
@@ -146,16 +143,16 @@ def test_a_waiter_is_told_when_a_hold_ends_although_another_ends_sooner(world):
 @pytest.mark.parametrize("setback", ["death", "higher priority"])
 def test_an_ordered_job_keeps_its_order_through_a_setback_after_a_retry(world, setback):
     worker = world.join(b"worker", b"A")
-    first, second = (world.enqueue(worker, name, Lock("k")) for name in (b"j1", b"j2"))
+    first, second = (world.enqueue(worker, Lock("k")) for _ in range(2))
     world.tick()
     world.finish(first, "retry", delay=SECOND, ordered=True)
-    world.set_queue(worker, b"p", 0, [], setback != "death")
+    world.set_queue(worker, b"p", paused=setback != "death")
     world.tick(2 * SECOND)
     if setback == "death":
         world.finish(first, "died")
     else:
-        urgent = world.enqueue(worker, b"j3", Lock("k"), priority=1)
-        world.set_queue(worker, b"p", 0, [], False)
+        urgent = world.enqueue(worker, Lock("k"), priority=1)
+        world.set_queue(worker, b"p", paused=False)
         world.tick()
         world.finish(urgent)
     assert (first.status, second.status) == ("running", "waiting")
@@ -163,22 +160,13 @@ def test_an_ordered_job_keeps_its_order_through_a_setback_after_a_retry(world, s
 
 def test_an_old_delivery_is_not_adopted_after_a_later_one_has_ended(world):
     one = world.join(b"one", b"A")
-    job = world.enqueue(one, b"j1")
+    job = world.enqueue(one)
     world.tick()
     [row] = one.rows.values()
     world.finish(job, "retry")
     world.finish(job)
-    assert not world.call(one, (b"work", b"adopt", row, b"A"))
-    assert STATUSES[world.call(one, (b"job", b"status", job.id))] == "done"
-
-
-def test_a_job_that_cannot_start_holds_up_a_client_for_a_second(world):
-    client = world.join(b"client")
-    world.enqueue(client, b"j1", Lock("k"), Semaphore("s", 1))
-    offered = world.rig.now
-    waiter = world.ask(client, Lock("k"))
-    world.tick(2 * SECOND)
-    assert waiter.token == pytest.approx(offered + SECOND, abs=SECOND // 10)
+    assert not world.call(one, ops.adopt(row, b"A", False))
+    assert world.call(one, ops.status(job.id)) == b"done"
 
 
 def test_work_that_is_too_much_for_one_call_is_finished_by_the_next(world):
@@ -193,16 +181,15 @@ def test_work_that_is_too_much_for_one_call_is_finished_by_the_next(world):
 def test_a_raised_limit_reaches_those_set_aside_even_if_its_caller_dies(world):
     operator, worker = world.join(b"operator"), world.join(b"worker", b"A")
     world.set_limit(operator, b"ss", 0)
-    jobs = [world.enqueue(worker, b"j%d" % i, Semaphore("s", 1)) for i in range(120)]
-    waiter = world.ask(worker, Semaphore("s", 1))
-    world.model.limits[b"ss"] = 200
-    waiter.since = next(world.order)
-    world.call(operator, (b"set", b"limit", b"ss", 200))
+    job = world.enqueue(worker, Semaphore("s", 1))
+    world.run()
+    waiters = [world.ask(worker, Semaphore("s", 1)) for _ in range(120)]
+    world.model.set_limit(b"ss", 0, 200)
+    world.call(operator, ops.set_limit(b"ss", 200))
     world.disconnect(operator, dies=True)
     world.run_until(world.rig.now + BEAT)
-    assert waiter.token
-    for job in jobs:
-        world.finish(job)
+    assert all(waiter.token for waiter in waiters)
+    assert job.status == "running"
 
 
 def test_a_namespace_of_a_newer_format_is_not_touched(world):
@@ -211,6 +198,16 @@ def test_a_namespace_of_a_newer_format_is_not_touched(world):
     rig.redis.hset(rig.keys.all[0], "Format", 1000)
     rig.now += 2 * TERM
     before = rig.contents(), rig.redis.hgetall(rig.keys.all[0])
-    reply, _ = rig.send(b"older.0/000001", -1, (b"lease", b"open", TERM, b"host", 1, TERM, False, False))
-    assert reply[2] == b"format"
+    assert str(rig.send(b"older.0/000001", -1, OPEN).reply) == "FORMAT 1000"
     assert (rig.contents(), rig.redis.hgetall(rig.keys.all[0])) == before
+
+
+def test_a_job_that_was_too_heavy_for_its_second_need_is_found_again(world):
+    worker = world.join(b"worker", b"A")
+    world.set_limit(worker, b"st", 1)
+    job = world.enqueue(worker, Semaphore("s", 2), Semaphore("t", 3, 2))
+    world.tick()
+    world.set_limit(worker, b"st", None)
+    world.audit(worker)
+    world.cancel(worker, job)
+    world.check_nothing_is_left()

@@ -2,9 +2,8 @@
 
 import pytest
 
-from coord import Lock, Rate, Semaphore, resources
+from coord import Lock, Rate, Semaphore
 from tests.model.rig import SECOND
-from tests.model.world import run, running
 
 BOTH = b"x", b"y"
 
@@ -12,26 +11,26 @@ BOTH = b"x", b"y"
 @pytest.mark.parametrize("kind", [Semaphore, Rate])
 def test_a_job_that_states_a_lower_limit_is_not_starved_by_other_jobs(world, kind):
     worker = world.join(b"worker", b"A", BOTH, 10)
-    old = world.enqueue(worker, b"jold", kind("s", 3))
-    younger = [world.enqueue(worker, b"j%d" % i, kind("s", 5)) for i in range(40)]
-    while run(world, SECOND // 4) or old.status == "waiting":
-        for job in running(world)[:1]:
+    old = world.enqueue(worker, kind("s", 3))
+    younger = [world.enqueue(worker, kind("s", 5)) for _ in range(40)]
+    while world.run(SECOND // 4) or old.status == "waiting":
+        for job in world.model.running[:1]:
             world.finish(job)
     assert sum(job.status != "waiting" for job in younger) <= 10
-    for job in running(world):
+    for job in list(world.model.running):
         world.finish(job)
-    run(world, SECOND + SECOND // 10)
-    assert len(running(world)) >= 5
+    world.run(SECOND + SECOND // 10)
+    assert len(world.model.running) >= 5
 
 
 def test_a_job_that_states_a_lower_limit_is_not_starved_by_clients(world):
     client, _ = world.join(b"client"), world.join(b"worker", b"A")
     holds = [world.ask(client, Semaphore("s", 5)) for _ in range(5)]
-    job = world.enqueue(client, b"j", Semaphore("s", 3))
+    job = world.enqueue(client, Semaphore("s", 3))
     for _ in range(10):
         holds.append(world.ask(client, Semaphore("s", 5)))
         world.release(holds.pop(0))
-        run(world)
+        world.run()
     assert job.status == "running"
 
 
@@ -54,14 +53,14 @@ def test_a_request_for_several_that_states_a_lower_limit_is_not_starved(world):
 def test_jobs_that_are_stuck_on_a_narrow_resource_leave_the_wide_one_to_others(world, narrow, wide):
     client, _ = world.join(b"client"), world.join(b"worker", b"A")
     holds = [world.ask(client, narrow(name)) for name in "ab"]
-    *stuck, free = (world.enqueue(client, b"j" + name.encode(), narrow(name), wide) for name in "abc")
-    run(world)
-    assert running(world) == [free]
+    *stuck, free = (world.enqueue(client, narrow(name), wide) for name in "abc")
+    world.run()
+    assert world.model.running == [free]
     world.finish(free)
     for hold in holds:
         world.release(hold)
     world.tick(2 * SECOND)
-    assert running(world) == stuck
+    assert world.model.running == stuck
 
 
 @pytest.mark.parametrize(
@@ -74,16 +73,16 @@ def test_jobs_that_are_stuck_on_a_narrow_resource_leave_the_wide_one_to_others(w
 )
 def test_a_ready_job_that_becomes_too_heavy_blocks_nobody(world, heavy, limit, light):
     operator = world.join(b"operator")
-    first = world.enqueue(operator, b"j1", *heavy)
+    first = world.enqueue(operator, *heavy)
     world.set_limit(operator, b"ss", limit)
-    second = world.enqueue(operator, b"j2", *light)
+    second = world.enqueue(operator, *light)
     world.join(b"worker", b"A")
-    run(world)
-    assert running(world) == [second]
+    world.run()
+    assert world.model.running == [second]
     world.finish(second)
     world.set_limit(operator, b"ss", None)
     world.tick()
-    assert running(world) == [first]
+    assert world.model.running == [first]
 
 
 def test_a_raised_limit_serves_an_older_waiter_that_was_too_heavy_first(world):
@@ -97,13 +96,9 @@ def test_a_raised_limit_serves_an_older_waiter_that_was_too_heavy_first(world):
 
 def test_a_job_enqueued_by_name_does_not_overtake_on_its_key(world):
     worker = world.join(b"worker", b"A")
-    first, second = (world.enqueue(worker, name, Lock("k")) for name in (b"j1", b"j2"))
-    late = world.enqueue(worker, b"j3")
-    run(world)
-    report = late.id, late.token, b"needs", resources.pack([Lock("k").need()]), 0, False
-    del worker.rows[late.token]
-    world.model.stop(late, "waiting")
-    late.needs = [Lock("k").need()]
-    world.exchange(worker, report)
+    first, second = (world.enqueue(worker, Lock("k")) for _ in range(2))
+    late = world.enqueue(worker)
+    world.run()
+    world.reroute(late, Lock("k"))
     world.finish(first)
-    assert running(world) == [second]
+    assert world.model.running == [second]

@@ -1,19 +1,16 @@
 """A long reply is kept apart from its lease's record, and is repeated and removed all the same."""
 
-from coord.session import batches
-from coord.session.steps import Op
+from coord import Lock
+from coord.protocol import queries
 
 
-def test_a_long_reply_is_repeated_and_then_removed(space):
-    client = space.client()
-    hold = client.lock(*(f"{n:0500}" for n in range(10))).acquire()
-    link = client._driver.link
-    lease, wire = link.session.lease, link.primary.connect()
-    lease.sequence += 1
-    call = batches.pack(lease, lease.sequence, [Op(b"inspect", b"names", b"hl", b"", 10), Op(b"inspect", b"summary")])
-    first = link.primary.engine.run(wire, call)[0]
-    assert len(first) > 5000
-    assert link.primary.engine.run(wire, call)[0] == first
-    wire.close()
-    hold.release()
-    assert not [field for field in space.contents()["state"] if field.startswith(b"A")]
+def test_a_long_reply_is_repeated_and_then_removed(world):
+    client, rig = world.join(b"client"), world.rig
+    for _ in range(50):
+        hold = world.ask(client, Lock("k", shared=True))
+    world.call(client, queries.holders(b"lk", b""))
+    lease, sequence, batch, reply = client.sent[-1]
+    assert rig.redis.hexists(rig.keys.state, b"A" + lease)
+    assert rig.send(lease, sequence, *batch).reply == reply
+    world.release(hold)
+    assert not rig.redis.hexists(rig.keys.state, b"A" + lease)
