@@ -16,6 +16,7 @@ local M = {}
 
 local FIRST_GUESS = 1e4 -- the length of a job, until one has ended
 local SMOOTHING = 0.2
+local UNROUTED = 'default' -- the queue that counts a job until a worker has said where it belongs
 
 local function clock_of(queue_name, rank)
   local clocks = ctx.head.shared > 0 and schema.Queue.get(queue_name).clocks
@@ -58,7 +59,7 @@ end
 
 -- The tag of a lane that is in the tree.
 function M.tag(lane)
-  local clock = clock_of(lane.queue, lane.rank)
+  local clock = clock_of(lane.queue == '' and UNROUTED or lane.queue, lane.rank)
   return clock and math.max(lane.lead, share_of(clock.id, lane.tenant).tag) or lane.lead
 end
 
@@ -83,7 +84,7 @@ function M.charge(job, in_turn)
   local share, weight = share_of(clock.id, job.tenant), weight_of(job.tenant)
   local cost = job.rated and rate_time(job) or share.mean > 0 and share.mean or clock.mean
   local start, paid = math.max(share.tag, clock.shows), math.min(share.credit, cost)
-  if in_turn then
+  if in_turn and not job.unrouted then
     -- A newcomer moves it on by its share, or a stream of them would keep everyone else waiting for ever.
     clock.shows = start + (share.tag < 0 and cost / (weight * (lists.tenants:count() + 2)) or 0)
     local queue = schema.Queue.get(job.queue)
