@@ -8,6 +8,7 @@ from bench.locks import Processes, Shards, Tasks, Threads
 from bench.queues import Shape
 from bench.results import Row, Target
 from bench.settings import FAR, LOOPBACK, REPLICA, SHARDS
+from bench.tenants import Newcomer, Shares
 
 # The libraries whose packages have another name.
 PACKAGES = {"redis-py": "redis", "docket": "pydocket"}
@@ -163,6 +164,31 @@ def _namespace() -> list[Row]:
     ]
 
 
+def _tenants() -> list[Row]:
+    in_turn, two = ("celery prefork no-prefetch", "rq"), Shape(slots=8, pause=2 * TEN_MS, tenants=2)
+    wait, even = Newcomer(two), {LOOPBACK: Target(value=90)}
+    costs = {
+        "none": ("Redis's time for a no-op job, 32 slots, no tenants", Drain(Shape())),
+        "ten": ("The same, 10 tenants", Drain(Shape(tenants=10))),
+        "claim": ("Redis's time for a claim and its report, 1 slot, 10 tenants", Drain(Shape(slots=1, tenants=10))),
+        "many": ("The same, 100,000 tenants", Drain(Shape(slots=1, tenants=100_000), backlog=200_000)),
+    }
+    rows = [
+        Row(
+            "tenant-wait", "A small tenant's wait behind 3,000 jobs of 10 to 30 ms, 8 slots", wait, in_turn, metric="ms"
+        ),
+        Row("tenant-million", "The same, behind 1,000,000", replace(wait, backlog=1_000_000), metric="ms", once=True),
+        Row(
+            "tenant-shares", "Jobs of 20 and 200 ms: smaller share against larger", Shares(two), in_turn, even, "share"
+        ),
+        *(
+            Row(f"tenant-cost-{name}", title, trial, metric="redis", once=bool(trial.backlog))
+            for name, (title, trial) in costs.items()
+        ),
+    ]
+    return _alone("tenants", *(replace(row, needs="Client.set_tenant") for row in rows))
+
+
 def _commands() -> list[Row]:
     quick = {LOOPBACK: Target(value=100)}
     commands = {"enqueue": "enqueue bench.job", "status": "status", "run": "run key -- true"}
@@ -177,4 +203,4 @@ def _commands() -> list[Row]:
     )
 
 
-ROWS = [*_locks(), *_jobs(), *_work(), *_confirmation(), *_features(), *_namespace(), *_commands()]
+ROWS = [*_locks(), *_jobs(), *_work(), *_confirmation(), *_features(), *_namespace(), *_tenants(), *_commands()]

@@ -10,30 +10,40 @@ from collections.abc import Iterable
 from bench.trial import clock, require, share
 
 VARIABLE = "BENCH_TALLY"
-OPEN, PAUSE, YIELDS, BODY = range(4)
-HEAD, EACH = 32, 17  # bytes
+OPEN, PAUSE, YIELDS, BODY, STRETCH, SPREAD = range(6)
+HEAD, EACH = 48, 17  # bytes
 GATE_POLL = 0.005
 
 
 class Tally:
     """Jobs wait at a gate until the trial opens it, so that a worker's start is never timed."""
 
-    def create(self, jobs: int, pause: float = 0, yields: bool = False, body: int = 0) -> None:
-        """A job lasts `pause`. One that `yields` lets others run, so that any over a limit would be seen together."""
+    def create(
+        self, jobs: int, pause: float = 0, yields: bool = False, body: int = 0, stretch: float = 1, spread: float = 0
+    ) -> None:
+        """A job lasts `pause`, times `stretch` if its number is odd, give or take a share of `spread`.
+
+        One that `yields` lets others run, so that any over a limit would be seen together.
+        """
         file, os.environ[VARIABLE] = tempfile.mkstemp()
         os.ftruncate(file, HEAD + EACH * jobs)
         os.close(file)
         self.attach()
         self._head[PAUSE], self._head[YIELDS], self._head[BODY] = pause, yields or pause > 0, body
+        self._head[STRETCH], self._head[SPREAD] = stretch, spread
 
     def attach(self) -> None:
         memory = share(os.environ[VARIABLE])
         jobs = (len(memory) - HEAD) // EACH
         numbers, self._runs = memory[: HEAD + 16 * jobs].cast("d"), memory[HEAD + 16 * jobs :]
-        self._head, self.starts, self._ends = numbers[:4], numbers[4 : 4 + jobs], numbers[4 + jobs :]
+        self._head, self.starts, self._ends = numbers[:6], numbers[6 : 6 + jobs], numbers[6 + jobs :]
 
     def open(self) -> None:
         self._head[OPEN] = 1
+
+    def _length(self, number: int) -> float:
+        head, scatter = self._head, number * 0.618 % 2 - 1
+        return head[PAUSE] * (head[STRETCH] if number % 2 else 1) * (1 + head[SPREAD] * scatter)
 
     def work(self, number: int, body: str = "") -> None:
         head = self._head
@@ -42,7 +52,7 @@ class Tally:
             time.sleep(GATE_POLL)
         self.starts[number] = clock()
         if head[YIELDS]:
-            time.sleep(head[PAUSE])
+            time.sleep(self._length(number))
         self._ends[number] = clock()
 
     async def work_async(self, number: int, body: str = "") -> None:
@@ -52,7 +62,7 @@ class Tally:
             await asyncio.sleep(GATE_POLL)
         self.starts[number] = clock()
         if head[YIELDS]:
-            await asyncio.sleep(head[PAUSE])
+            await asyncio.sleep(self._length(number))
         self._ends[number] = clock()
 
     def entered(self) -> int:

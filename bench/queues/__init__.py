@@ -17,6 +17,7 @@ class Shape:
     maximum: int = 0  # of the queue
     semaphore: int = 0  # the limit of one that every job needs
     keys: int = 0  # job N locks key N % keys
+    tenants: int = 0  # job N is of tenant N % tenants; a peer has a queue for each, and takes from them in turn
     results: bool = False  # whether a peer must keep them
 
     @property
@@ -27,6 +28,9 @@ class Shape:
     def width(self) -> int:
         """How many jobs may run at once."""
         return min(limit for limit in (self.slots * self.workers, self.maximum, self.semaphore, self.keys) if limit)
+
+    def tenant(self, number: int) -> str | None:
+        return f"tenant-{number % self.tenants}" if self.tenants else None
 
 
 class Queue(ABC):

@@ -28,7 +28,7 @@ class Contender(Queue):
         self.producer = self.app.producer_pool.acquire()
 
     async def put(self, number: int, body: str = "") -> None:
-        self.task.apply_async((number, body), producer=self.producer)
+        self.task.apply_async((number, body), producer=self.producer, queue=self.shape.tenant(number))
 
     async def put_group(self, numbers: range) -> None:
         celery.chord(map(self.task.si, numbers[:-1]), self.task.si(numbers[-1])).delay()
@@ -42,4 +42,5 @@ class Contender(Queue):
     def serve(self) -> None:
         self.build()
         quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
-        self.app.Worker(pool=self.run.setup[0], concurrency=self.shape.slots, **quiet).start()
+        names = [*map(self.shape.tenant, range(self.shape.tenants))] or None
+        self.app.Worker(pool=self.run.setup[0], concurrency=self.shape.slots, queues=names, **quiet).start()

@@ -52,6 +52,8 @@ class Contender(Queue):
             self.client.set_limit("jobs", self.shape.semaphore)
 
     def call(self, number: int) -> coord.Call:
+        if self.shape.tenants:
+            return self.task.call(number).options(tenant=self.shape.tenant(number))
         return keyed.call(number, number % self.shape.keys) if self.shape.keys else self.task.call(number)
 
     async def put(self, number: int, body: str = "") -> None:
