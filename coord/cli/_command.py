@@ -35,10 +35,10 @@ def _pass_terminal(owner: int, heir: int) -> bool:
 
 
 class Command:
-    def __init__(self, words: Sequence[str], hold: coord.Hold, grace: float) -> None:
+    def __init__(self, words: Sequence[str], hold: coord.Hold, grace: float, **variables: str) -> None:
         self._words, self._hold, self._grace = words, hold, grace
         self._events: SimpleQueue[tuple[str, int]] = SimpleQueue()
-        self._leader = 0
+        self._leader, self._variables = 0, variables | {"COORD_TOKEN": str(hold.token)}
 
     def run(self) -> int:
         """The exit status, or minus a signal. If the hold is lost, nothing is left running."""
@@ -50,7 +50,7 @@ class Command:
         with other:
             guard = subprocess.Popen(
                 [sys.executable, "-I", "-S", Path(__file__).with_name("_guard.py"), str(other.fileno()), *self._words],
-                env=os.environ | {"COORD_TOKEN": str(self._hold.token)},
+                env=os.environ | self._variables,
                 close_fds=False,  # the command gets what the shell opened for it
                 process_group=0,
             )

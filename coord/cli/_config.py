@@ -6,7 +6,8 @@ import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from coord import checks
+from coord import checks, resources
+from coord.cli import _rates
 from coord.errors import ConfigError
 
 Setting = tuple[str, str, str]  # a section, a name in it, and a key
@@ -38,12 +39,35 @@ def _names(value: Any, what: str) -> list[str]:
     return sorted(set(value))
 
 
+def _rate(value: Any, what: str) -> list[_rates.Limit] | None:
+    """A limit for every period, a table of a limit and its period, or a list of such tables."""
+    limits: dict[float | None, int] = {}
+    for each in value if isinstance(value, list) else [value]:
+        table, per = each if isinstance(each, dict) else {"limit": each}, None
+        for key in sorted(table.keys() - {"limit", "per"}):
+            if isinstance(table[key], dict):
+                raise ValueError(f"{what} holds a table; put a name that has a dot in quotes")
+            raise ValueError(_unknown(key, f" in {what}", ["limit", "per"]))
+        if "limit" not in table:
+            raise ValueError(f"{what} needs a limit, as in {{ limit = 100, per = 60 }}")
+        if "per" in table:
+            if type(table["per"]) not in (int, float):
+                raise ValueError(f"{what}.per must be a number of seconds without quotes, not {table['per']!r}")
+            per = resources.period(checks.seconds(table["per"], f"{what}.per", positive=True)) / 1e6
+        if per in limits:
+            raise ValueError(f"{what} has two limits for one period")
+        limits[per] = _count(table["limit"], what if table is not each else f"{what}.limit")
+    return _rates.in_order(limits) or None
+
+
 KEYS: dict[str, dict[str, Callable[[Any, str], Any]]] = {
     "queues": {"maximum": _count, "servers": _names, "paused": _flag, "max_waiting": _count},
     "tenants": {"weight": _weight, "maximum": _count, "paused": _flag},
     "servers": {"max_jobs": _count},
     "limits": {"limit": _count},
+    "rates": {"limit": _rate},
 }
+BARE = "limits", "rates"  # a name there has a value, where the others have a table of keys
 
 
 def _unknown(key: str, where: str, known: Iterable[str]) -> str:
@@ -53,11 +77,11 @@ def _unknown(key: str, where: str, known: Iterable[str]) -> str:
 
 def _entry(section: str, name: str, entry: Any, key: str) -> Any:
     where = f"{section}.{name}"
-    if isinstance(entry[key], dict):
+    if isinstance(entry[key], dict) and section != "rates":
         raise ValueError(f"{where} holds a table; put a name that has a dot in quotes")
     if key not in KEYS[section]:
         raise ValueError(_unknown(key, f" in {where}", KEYS[section]))
-    return KEYS[section][key](entry[key], where if section == "limits" else f"{where}.{key}")
+    return KEYS[section][key](entry[key], where if section in BARE else f"{where}.{key}")
 
 
 def parse(content: bytes, source: str) -> dict[Setting, Any]:
@@ -76,7 +100,7 @@ def parse(content: bytes, source: str) -> dict[Setting, Any]:
             mistakes.append(f"{section} must be a table" if section in KEYS else _unknown(section, "", KEYS))
             continue
         for name, given in entries.items():
-            entry = {"limit": given} if section == "limits" else given
+            entry = {"limit": given} if section in BARE else given
             if not isinstance(entry, dict):
                 mistakes.append(f"{section}.{name} must be a table, as under [{section}.NAME], not {given!r}")
                 continue

@@ -17,6 +17,7 @@ from coord.cli._request import request_options, resource
 def command(
     key: str,
     limit: int | None,
+    weight: int,
     shared: bool,
     wait: float | None,
     ttl: float,
@@ -30,5 +31,5 @@ def command(
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with coord.Client(url, namespace, unavailable_after=SCRIPT_PATIENCE) as client:
-        hold = client.hold(resource(key, limit, shared), wait=wait).acquire_detached(ttl)
+        hold = client.hold(resource(key, limit, weight, shared), wait=wait).acquire_detached(ttl)
         report(as_json, {"ticket": str(hold), "token": hold.token}, hold)

@@ -21,6 +21,14 @@ def _with_declared(held: bytes, declared: bytes) -> bytes:
 
 
 def triage(task: AnyTask, run: Run) -> Verdict | None:
+    """A job that does not start has used none of its rates."""
+    verdict = _verdict(task, run)
+    if verdict and (rates := [need for need in run.ticket.needs if need.period]):
+        run.send_cost(rates, run.delivery.token, 0)
+    return verdict
+
+
+def _verdict(task: AnyTask, run: Run) -> Verdict | None:
     job = run.delivery
     if job.deaths >= task.max_deliveries:
         why = f"the process that ran it died on {job.deaths} deliveries, which is its max_deliveries"

@@ -33,7 +33,7 @@ def test_a_cost_stands_however_the_job_ends(space, client):
     ):
         with pytest.raises(coord.JobFailed, match=error):
             client.enqueue(call).result(30)
-    assert used(space) == [7 + 40] * 2  # the delivery that finds the job's deliveries spent was granted too
+    assert used(space) == [7, 7]  # and nothing for the delivery that found the job's deliveries spent
 
 
 def test_a_job_by_name_that_can_never_fit_fails(client):
