@@ -23,10 +23,13 @@ function M.settle(spec, token, cost)
   local now, recovering = stamp(), not recovery.may_grant()
   -- This history may not know the grant yet. The caller is about to check in, and then tells it of both.
   if recovering and not leases.has_checked_in(ctx.me) then return { stamp = now, once = false } end
+  -- A client that missed a recovery has not restored its grants, and a refund would take from those of others.
+  local known = token > ctx.head.epoch or token <= recovery.state().horizon or leases.get(ctx.me).heir
   for _, need in ipairs(needs.parse(spec)) do
+    if not known then units.spend(need, token, need.weight) end
     units.spend(need, cost > need.weight and now or token, cost - need.weight)
   end
-  return { stamp = now, once = recovering }
+  return { stamp = now, once = recovering or not known }
 end
 
 -- Units of the grant `token` that this history does not know to have come back.

@@ -1,10 +1,10 @@
 """Judges a history against the promises. Each check yields a sentence for each violation."""
 
 from bisect import bisect_right
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from itertools import pairwise
 
-from tests.faults.history import Enqueued, Failed, Fault, Held, Lapsed, Ran, Refused, Spent
+from tests.faults.history import Enqueued, Failed, Fault, Held, Lapsed, Paused, Ran, Refused, Settled, Spent
 
 PROGRESS = 60.0  # seconds after a fault within which every client must be served
 NOTICE = 1.0  # a lapse is recorded at most this much later
@@ -72,17 +72,30 @@ def limits(history):
 
 def rates(history):
     """P1 for rates. A Redis that has forgotten units hears of them again only from clients that keep their lease."""
-    windows, used = defaultdict(deque), Counter()
-    for spent in sorted(history.of[Spent], key=lambda spent: spent.token):
-        if history.lapsed(spent.who, spent.at - NOTICE, spent.at + spent.per):
-            continue
-        window = windows[spent.name]
-        while window and window[0].token <= spent.token - spent.per * 1e6:
-            used[spent.name] -= window.popleft().weight
-        window.append(spent)
-        used[spent.name] += spent.weight
-        if used[spent.name] > spent.limit:
-            yield f"rate: {used[spent.name]} units of {spent.name} were spent in the {spent.per} s up to {spent}"
+    changes, counted = [], set()  # each is a time, a name, units, and the grant that they have to fit with
+    for spent in history.of[Spent]:
+        if not history.lapsed(spent.who, spent.at - NOTICE, spent.at + spent.per):
+            counted.add((spent.token, spent.name))
+            changes += [(spent.token, spent.name, spent.weight, spent)]
+            changes += [(spent.token + spent.per * 1e6, spent.name, -spent.weight, None)]
+    for it in history.of[Settled]:
+        forgotten = it.change > 0 and history.lapsed(it.who, it.at - NOTICE, it.at + (it.end - it.start) / 1e6)
+        if (it.token, it.name) in counted and it.start < it.end and not forgotten:
+            changes += [(it.start, it.name, it.change, None), (it.end, it.name, -it.change, None)]
+    used = Counter()
+    for _, name, units, spent in sorted(changes, key=lambda change: (change[0], change[3] is not None)):
+        used[name] += units
+        if spent and used[name] > spent.limit:
+            yield f"rate: {used[name]} units of {name} were spent in the {spent.per} s up to {spent}"
+
+
+def pauses(history):
+    """Nothing is granted during a pause, which is remembered as spent units are."""
+    for pause in history.of[Paused]:
+        if not history.lapsed(pause.who, pause.at - NOTICE, pause.at + (pause.end - pause.start) / 1e6):
+            for spent in history.of[Spent]:
+                if spent.name == pause.name and pause.start < spent.token < pause.end:
+                    yield f"pause: {spent} was granted during {pause}"
 
 
 def tokens(history):
@@ -145,4 +158,6 @@ def progress(history):
 
 
 def violations(history):
-    return [violation for check in (limits, rates, tokens, order, jobs, progress) for violation in check(history)]
+    return [
+        violation for check in (limits, rates, pauses, tokens, order, jobs, progress) for violation in check(history)
+    ]

@@ -33,6 +33,28 @@ class Spent(NamedTuple):
     at: float
 
 
+class Settled(NamedTuple):
+    """The grant `token` cost `change` more. From `start` to `end`, in Redis's time, a debt counts and a refund may."""
+
+    who: str
+    token: int
+    name: str
+    change: int
+    start: int
+    end: int
+    at: float
+
+
+class Paused(NamedTuple):
+    """A rate was certainly paused from `start` to `end`, in Redis's time."""
+
+    who: str
+    name: str
+    start: int
+    end: int
+    at: float
+
+
 class Refused(NamedTuple):
     who: str
 
@@ -77,7 +99,7 @@ class Failed(NamedTuple):
     why: str
 
 
-KINDS = {kind.__name__: kind for kind in (Held, Spent, Refused, Enqueued, Ran, Lapsed, Fault, Failed)}
+KINDS = {kind.__name__: kind for kind in (Held, Spent, Settled, Paused, Refused, Enqueued, Ran, Lapsed, Fault, Failed)}
 
 
 class Recorder:

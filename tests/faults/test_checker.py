@@ -4,7 +4,7 @@ import pytest
 
 from tests.faults import history
 from tests.faults.checker import History, violations
-from tests.faults.history import ALONE, Enqueued, Failed, Fault, Held, Lapsed, Ran, Spent
+from tests.faults.history import ALONE, Enqueued, Failed, Fault, Held, Lapsed, Paused, Ran, Settled, Spent
 
 LOCK, READ, TWO_OF_THREE = ["k", ALONE, ALONE], ["k", 1, ALONE], ["s", 2, 3]
 
@@ -17,10 +17,17 @@ def spent(who, at):
     return Spent(who, int(at * 1e6), "r", 2, 4, 10, at)
 
 
+def settled(who, granted, at, change):
+    return Settled(
+        who, int(granted * 1e6), "r", change, int(at * 1e6), int((at if change > 0 else granted) * 1e6 + 1e7), at
+    )
+
+
 def fault(start, end, clients=(), touched=(), forgets=False):
     return Fault("fault", start, end, end, list(clients), list(touched), forgets)
 
 
+PAUSED = Paused("a", "r", 2_000_000, 6_000_000, 2)
 OVERTAKEN = [held("a", 2, 5, 6, asked=1, in_line=2), held("b", 1, 3.5, 4, asked=3)]
 DETACHED = [held("a", 1, 1, 9, detached=True), held("b", 2, 5, 6)]
 SEQUENCE = [Enqueued("1", 1, "k"), Enqueued("2", 2, "k"), Ran("1", 3, False)]
@@ -32,6 +39,10 @@ BAD = {
     "a detached hold ignored": ("limit", DETACHED),
     "a plain hold forgotten": ("limit", [held("a", 1, 1, 9), fault(2, 3, forgets=True), held("b", 2, 5, 6)]),
     "a rate passed": ("rate", [spent("a", 1), spent("b", 5), spent("a", 10.9)]),
+    "a refund used early": ("rate", [spent("a", 1), spent("b", 2), spent("b", 3), settled("a", 1, 4, -2)]),
+    "a refund used twice": ("rate", [spent("a", 1), settled("a", 1, 2, -2), *(spent("b", at) for at in (3, 4, 5))]),
+    "a debt ignored": ("rate", [spent("a", 1), settled("a", 1, 5, 3), spent("b", 12)]),
+    "a pause ignored": ("pause", [PAUSED, spent("b", 5)]),
     "a token that falls on a lock": ("token", [held("a", 2, 1, 2), held("b", 1, 3, 4)]),
     "a token that falls elsewhere": ("token", [held("a", 2, 1, 2), held("b", 1, 4, 5, TWO_OF_THREE, asked=3)]),
     "overtaking": ("order", OVERTAKEN),
@@ -49,6 +60,10 @@ GOOD = {
     "readers together": [held("a", 2, 1, 3, READ), held("b", 1, 2, 4, READ)],
     "a detached hold forgotten": [*DETACHED, fault(2, 3, forgets=True)],
     "units that have returned": [spent("a", 1), spent("b", 5), spent("a", 11)],
+    "a refund used": [spent("a", 1), spent("b", 2), settled("a", 1, 3, -2), spent("b", 4)],
+    "a debt waited out": [spent("a", 1), settled("a", 1, 5, 3), spent("b", 15)],
+    "a pause waited out": [spent("b", 1), PAUSED, spent("b", 6)],
+    "the pause of a dead client": [PAUSED, Lapsed("a", 3), spent("b", 5)],
     "units of a dead client": [spent("a", 1), Lapsed("a", 2), spent("b", 5), spent("b", 6)],
     "a disconnected waiter passed": [*OVERTAKEN, fault(2, 3, touched="a")],
     "a lapsed waiter passed": [*OVERTAKEN, Lapsed("a", 3)],

@@ -11,10 +11,12 @@ from pathlib import Path
 import coord
 import coord.aio
 from coord.session.lease import clock
-from tests.faults.history import ALONE, Enqueued, Held, Ran, Recorder, Refused, Spent
+from tests.faults.history import ALONE, Enqueued, Held, Paused, Ran, Recorder, Refused, Settled, Spent
 
 SERVER_SLOTS = 3
 RATE = coord.Rate("rate", 200, per=4)  # longer than a recovery pause, so that it has to be restored
+METERED = coord.Rate("metered", 150, per=4, weight=6)  # it is settled and paused
+PAUSE = 2.0
 JOB_NEEDS = [coord.Lock("item:{key}"), coord.Semaphore("pool", 4)]
 JOB_OPTIONS = {"retries": 100, "backoff": 0.02, "max_deliveries": 100}
 
@@ -23,6 +25,11 @@ def claim(resource):
     if isinstance(resource, coord.Lock):
         return resource.name, 1 if resource.shared else ALONE, ALONE
     return resource.name, resource.weight, resource.limit
+
+
+def redis_time():
+    """The servers run on this host."""
+    return time.time_ns() // 1000
 
 
 async def settled(result):
@@ -38,7 +45,7 @@ class Workload:
     def loops(self):
         """The steps to repeat, each in a task or a thread of its own."""
         each = [self.fair_lock, self.shared_lock, self.weighted, self.mixed, self.overstay, self.detached]
-        alone = [self.camp, self.enqueue, self.enqueue_in_order]
+        alone = [self.camp, self.metered, self.back_off, self.enqueue, self.enqueue_in_order]
         return alone + (2 * each + 12 * [self.scattered] if self.is_async else [*each, self.scattered])
 
     async def sleep(self, seconds):
@@ -97,6 +104,29 @@ class Workload:
         items = [coord.Lock(f"item:{key}") for key in self.random.sample(range(8), self.random.randint(0, 2))]
         tenant = coord.Semaphore(f"tenant:{self.random.randrange(3)}", 2)
         await self.use([*items, tenant, JOB_NEEDS[1], RATE], 0.005, wait=0.05)
+
+    async def metered(self):
+        name, estimate, per = METERED.name, METERED.weight, round(METERED.per * 1e6)
+        try:
+            hold = await settled(self.client.hold(METERED, wait=0.1).acquire())
+        except coord.Busy:
+            return self.record(Refused(self.who))
+        self.record(Spent(self.who, hold.token, name, estimate, METERED.limit, METERED.per, clock()))
+        await self.sleep(self.random.choice([0, 0.02, 0.3]))
+        cost, start = self.random.choice([0, 1, 2, 3, 2 * estimate]), redis_time()
+        if cost < estimate:  # first, as this process may be killed
+            self.record(Settled(self.who, hold.token, name, cost - estimate, start, hold.token + per, clock()))
+        await settled(hold.settle(name, cost))
+        if cost > estimate:
+            self.record(Settled(self.who, hold.token, name, cost - estimate, redis_time(), start + per, clock()))
+
+    async def back_off(self):
+        wake = clock() + self.random.uniform(1, 12 * PAUSE)
+        while clock() < wake and not self.stopping:
+            await self.sleep(0.05)
+        end = redis_time() + round(PAUSE * 1e6)
+        await settled(self.client.pause_rate(METERED.name, PAUSE))
+        self.record(Paused(self.who, METERED.name, redis_time(), end, clock()))
 
     async def overstay(self):
         await self.use([coord.Lock("bounded")], self.random.choice([0.01, 0.2]), max_hold=0.1)
