@@ -157,7 +157,7 @@ class Console:
 
     def _run(self, plan: Plan, who: str) -> str:
         """Logged as a warning, which a program that has not set up logging still prints."""
-        ids = f" {[job.id for job in plan.jobs]}" if plan.jobs else ""
+        ids = f" {[job.id for job in plan.jobs]}" if plan.jobs and not plan.unlisted else ""
         try:
             outcome = plan.run()
         except OUTAGES as error:

@@ -14,7 +14,6 @@ class Chart:
     top: int  # a round number at or above the peak
     peak: int
     total: int
-    complete: bool  # no minute is unknown
 
 
 def chart(minutes: Sequence[Minute], count: str) -> Chart:
@@ -23,4 +22,4 @@ def chart(minutes: Sequence[Minute], count: str) -> Chart:
     peak = max(known, default=0)
     unit = 10 ** int(math.log10(peak or 1))
     top = next(step * unit for step in (2, 4, 6, 8, 10) if step * unit >= peak)
-    return Chart(points, top, peak, sum(known), len(known) == len(points))
+    return Chart(points, top, peak, sum(known))

@@ -21,7 +21,7 @@ from coord.inspect.survey import Survey
 
 FEW = 6  # rows of each kind on the overview
 EXPLAINED = 5  # rows of a list
-LAST_PAGE = 1000
+LAST_PAGE = 20_000  # of the largest group
 LONGEST = 20_000  # characters of a value or a traceback
 BRIEF = reprlib.Repr(  # a value can be 16 MiB, and its page is refreshed
     indent=2, maxlevel=8, maxtuple=100, maxlist=100, maxdict=100, maxset=100, maxstring=5000, maxlong=200, maxother=500
@@ -58,14 +58,25 @@ def _cut(text: str) -> str:
     return f"{text[: LONGEST // 2]}\n[{len(text) - LONGEST:,} characters left out]\n{text[-LONGEST // 2 :]}"
 
 
-def _job_list(survey: Survey, status: str, after: str, queue: str | None, task: str = "", error: str = "") -> Facts:
+def _job_list(survey: Survey, status: str, after: str, **given: str) -> Facts:
+    """It may be narrowed by a `queue`, a `task`, a `tenant` and a type of `error`."""
+
     def keep(job: JobInfo) -> bool:
-        return task in ("", job.task) and error in ("", error_type(job))
+        return "error" not in only or error_type(job) == only["error"]
 
     if status not in JobStatus:
         raise ValueError(f"the status must be one of {', '.join(JobStatus)}, not {status!r}")
-    found, following = survey.jobs(JobStatus(status), queue, cursor(after, (status, queue)), keep)
-    return {"status": status, "jobs": found, "following": cursor_text(following, (status, queue))}
+    only = {field: value for field, value in given.items() if value}
+    queue, task, tenant = map(only.get, ("queue", "task", "tenant"))
+    start = cursor(after, (status, queue))
+    found, following = survey.jobs(JobStatus(status), queue, start, keep, task=task, tenant=tenant)
+    return {"status": status, "only": only, "jobs": found, "following": cursor_text(following, (status, queue))}
+
+
+def _counts(queues: Sequence[QueueInfo]) -> dict[str, int]:
+    """As the lists have them, in which a job that waits for its tree is waiting."""
+    counts = {status: sum(getattr(queue, status) for queue in queues) for status in COUNTED}
+    return counts | {"waiting": counts["waiting"] + sum(queue.parents for queue in queues)}
 
 
 @page
@@ -78,6 +89,7 @@ def overview(survey: Survey) -> Facts:
         "charts": {count: chart(survey.last_hour, count) for count in ("done", "waiting", "failed")},
         "reasons": [why for _, why in survey.longest(3)],
         "queues": survey.queues[:FEW],
+        "tenants": survey.state.tenants[:FEW],
         "servers": survey.servers[:FEW],
         "resources": survey.resources[:FEW],
         "groups": grouped(survey.failures)[:FEW],
@@ -93,25 +105,47 @@ def queues(survey: Survey, page: str = "1") -> Facts:
 @page
 def queue(survey: Survey, name: str, status: str = "waiting", after: str = "") -> Facts:
     info = survey.queue(name)
-    counts = {each: getattr(info, each) for each in COUNTED}
-    return {"queue": info, "counts": counts, "why": survey.why.queue(name), **_job_list(survey, status, after, name)}
+    facts = {"queue": info, "counts": _counts([info]), "why": survey.why.queue(name)}
+    return facts | _job_list(survey, status, after, queue=name)
+
+
+@page
+def tenants(survey: Survey, after: str = "") -> Facts:
+    rows, following = survey.tenants(cursor(after, "tenants"))
+    reasons = {row.name: survey.why.tenant(row.name) for row in rows[:EXPLAINED] if row.waiting and row.held_back}
+    return {"tenants": rows, "reasons": reasons, "following": cursor_text(following, "tenants")}
+
+
+@page
+def tenant(survey: Survey, name: str, status: str = "waiting", after: str = "") -> Facts:
+    info = survey.tenant(name)
+    counts = {"running": info.running, "waiting": info.waiting}
+    facts = {"tenant": info, "counts": counts, "why": survey.why.tenant(name)}
+    return facts | _job_list(survey, status, after, tenant=name)
 
 
 @page
 def jobs(survey: Survey, status: str = "running", task: str = "", error: str = "", after: str = "") -> Facts:
-    counts = {} if task or error else {each: survey.total(each) for each in COUNTED}
-    return {"counts": counts, **_job_list(survey, status, after, None, task, error)}
+    counts = {} if task or error else _counts(survey.queues)
+    return {"counts": counts, **_job_list(survey, status, after, task=task, error=error)}
 
 
 @page
-def job(survey: Survey, name: str) -> Facts:
-    info = survey.job(name)
+def job(survey: Survey, name: str, page: str = "1") -> Facts:
+    info, (start, stop) = survey.job(name), _bounds(page)
     given = {"Arguments": info.args or None, "Keyword arguments": info.kwargs or None, "Meta": info.meta or None}
     values = {**given, "Result": survey.result(info)}
     texts = {"Traceback": info.traceback.rstrip()} if info.traceback else {}
     texts |= {title: BRIEF.repr(value) for title, value in values.items() if value is not None}
     small = replace(info, args=None, kwargs=None, meta=None, traceback=None, error=info.error and info.error[:1000])
-    return {"job": small, "why": survey.why.known_job(small), "texts": {k: _cut(text) for k, text in texts.items()}}
+    return {
+        "job": small,
+        "why": survey.why.known_job(small),
+        "texts": {title: _cut(text) for title, text in texts.items()},
+        "family": survey.family(small, start, stop),
+        "number": int(page),
+        "more": bool(info.tree and info.tree.children > stop),
+    }
 
 
 @page

@@ -30,6 +30,7 @@ templates.filters |= {
     "kind": lambda resource: type(resource).__name__.lower(),
     "number": "{:,}".format,
     "parts": phrases.parts,
+    "period": "{:,g} s".format,
     "span": span,
     "utc": "{:%Y-%m-%d %H:%M:%S} UTC".format,
     "who": phrases.who,

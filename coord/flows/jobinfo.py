@@ -1,6 +1,6 @@
 """Jobs as they stand, one by one or in listings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -153,12 +153,17 @@ def read(ref: bytes) -> Flow[JobInfo | None]:
     return JobInfo.parse(row, (yield from bodies.fetch(row.body)), (yield from bodies.fetch(row.outcome)))
 
 
+def listed(rows: Iterable[Any]) -> Flow[list[JobInfo]]:
+    infos = []
+    for row in rows:
+        infos.append(JobInfo.parse(row, outcome=(yield from bodies.fetch(row.outcome))))
+    return infos
+
+
 def page(query: queries.Query) -> Flow[tuple[list[JobInfo], bytes]]:
     """The jobs of a `queries.jobs`, and the cursor of the next page, which is empty after the last."""
-    reply, infos = (yield from ask(Op(*query))), []
-    for row in reply.rows:
-        infos.append(JobInfo.parse(row, outcome=(yield from bodies.fetch(row.outcome))))
-    return infos, reply.cursor or b""
+    reply = yield from ask(Op(*query))
+    return (yield from listed(reply.rows)), reply.cursor or b""
 
 
 class Listing:

@@ -106,6 +106,11 @@ class TenantInfo:
     def idle(self) -> bool:
         return self == TenantInfo(self.name)
 
+    @property
+    def held_back(self) -> bool:
+        """It is paused, or at its maximum."""
+        return self.paused or 0 < self.maximum <= self.running
+
 
 @dataclass(frozen=True)
 class WorkerInfo:
@@ -335,6 +340,12 @@ def read_named_tenants(session: Session, names: Iterable[str]) -> Flow[list[Tena
 def read_tenants() -> Flow[tuple[TenantInfo, ...]]:
     """All that have jobs or settings, however many."""
     return tuple(map(_tenant, (yield from _rows(queries.tenants))))
+
+
+def page_of_tenants(cursor: bytes) -> Flow[tuple[list[TenantInfo], bytes]]:
+    """With the cursor of the next page. Pages come by backlog, the longest first, to within a factor of two."""
+    page = yield from ask(Op(*queries.tenants(cursor)))
+    return list(map(_tenant, page.rows)), page.cursor or b""
 
 
 def busiest_tenants(most: int = TENANTS) -> Flow[tuple[TenantInfo, ...]]:

@@ -11,8 +11,9 @@ from coord.errors import Error
 from coord.flows import snapshot
 from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.flows.snapshot import QueueInfo, ResourceInfo, ScheduleInfo, ServerInfo, Snapshot, TenantInfo
-from coord.inspect import history, listing
+from coord.inspect import family, history, listing
 from coord.inspect.failures import without_secrets
+from coord.inspect.family import Family
 from coord.inspect.listing import Cursor
 from coord.inspect.phrases import Explanation, Subject
 from coord.inspect.why import Inquiry
@@ -87,7 +88,7 @@ class Survey:
             if queue.waiting:
                 yield Subject("queue", queue.name), self.why.queue(queue.name)
         for tenant in self.state.tenants[:most]:
-            if tenant.waiting and (tenant.paused or 0 < tenant.maximum <= tenant.running):
+            if tenant.waiting and tenant.held_back:
                 yield Subject("tenant", tenant.name), self.why.tenant(tenant.name)
         for info in self.resources[:most]:
             if info.waiting or info.set_aside:
@@ -98,6 +99,11 @@ class Survey:
 
     def tenant(self, name: str) -> TenantInfo:
         return self._run(snapshot.read_tenant(name))
+
+    def tenants(self, after: Cursor) -> tuple[list[TenantInfo], Cursor]:
+        """A page of all that have jobs or settings, the longest backlog first."""
+        found, following = self._run(snapshot.page_of_tenants(after))
+        return sorted(found, key=lambda t: (-t.waiting, not t.paused, -t.running, t.name)), following
 
     @cached_property
     def schedules(self) -> list[ScheduleInfo]:
@@ -128,6 +134,11 @@ class Survey:
     def job(self, job_id: str) -> JobInfo:
         """Raises `JobNotFound`."""
         return self._shown(self._client.job(job_id).info())
+
+    def family(self, job: JobInfo, start: int, stop: int) -> Family:
+        """With the children that have these numbers."""
+        above, below, step = self._run(family.read(self._session, job, start, stop))
+        return Family([*map(self._shown, above)], [*map(self._shown, below)], step and self._shown(step))
 
     def result(self, job: JobInfo) -> object:
         if self.secrets and job.status is JobStatus.DONE:

@@ -8,6 +8,7 @@ local endings = require('scheduler.endings')
 local listing = require('scheduler.listing')
 local lists = require('store.lists')
 local names = require('store.names')
+local nodes = require('store.nodes')
 local ready = require('scheduler.ready')
 
 local M = {}
@@ -92,6 +93,13 @@ local function consider_job(source, entry, state)
   end
 end
 
+-- The id of a lane has the task and the tenant of all its jobs, so another's backlog costs one read.
+local function in_other_lane(list, entry, query)
+  if list ~= lists.ready or not (query.task or query.tenant) then return false end
+  local task, tenant = nodes.task_and_tenant(list:owner(entry))
+  return task ~= (query.task or task) or tenant ~= (query.tenant or tenant)
+end
+
 local function read_jobs(source, after, state)
   local query, list = state.query, source.list
   if query.status and query.status ~= source.status then return end
@@ -100,10 +108,11 @@ local function read_jobs(source, after, state)
   state.work = state.work - COMMAND - #entries
   for _, entry in ipairs(entries) do
     if source.goes_on and not source.goes_on(entry) then return end
-    consider_job(source, entry, state)
+    if not in_other_lane(list, entry, query) then consider_job(source, entry, state) end
     if state.room == 0 or state.work <= -CHUNK then return entry end
   end
-  return entries[count]
+  local last = entries[count]
+  return last and in_other_lane(list, last, query) and list:past(list:owner(last)) or last
 end
 
 -- Up to `count` jobs, of a `status`, a `queue`, a `task` or a `tenant` if the query has one. Failed ones come newest

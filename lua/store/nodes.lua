@@ -42,6 +42,11 @@ local function named(id)
   return node
 end
 
+function M.task_and_tenant(id)
+  local node = named(id)
+  return node.task, node.tenant
+end
+
 function M.get(id)
   local node = named(id)
   if node.stored == nil then

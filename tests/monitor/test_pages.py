@@ -33,7 +33,7 @@ def test_an_empty_namespace_says_where_it_looks_and_what_to_do(space, server, mo
     text = monitor.text()
     assert f"Namespace {space.name} on 127.0.0.1:{server.port} has no workers" in text
     assert f"coord worker MODULE --namespace={space.name}" in text
-    for page in ("queues", "jobs", "failures", "resources", "servers", "schedules", "search"):
+    for page in ("queues", "tenants", "jobs", "failures", "resources", "servers", "schedules", "search"):
         assert monitor.get(page).status_code == 200
 
 
@@ -127,14 +127,16 @@ def test_a_huge_argument_is_cut(space, unlocked, value):
 
 def test_limits_are_set_and_reset(space, unlocked):
     def limits_after(limit):
-        for action in ("limit_queue", "limit_semaphore", "limit_server"):
+        for action in ("limit_queue", "limit_tenant", "limit_semaphore", "limit_rate", "limit_server"):
             assert unlocked.post(action=action, name="x", limit=limit, confirmed="yes").status_code == 200
         state = space.observer.snapshot()
-        found = state.queue("x"), state.resource("x"), state.server("x")
-        return [getattr(each, "override", None) or getattr(each, "maximum", None) for each in found]
+        overridden = state.resource("x", "semaphore"), state.resource("x", "rate"), state.server("x")
+        return [each and each.maximum for each in (state.queue("x"), state.tenant("x"))] + [
+            each and each.override for each in overridden
+        ]
 
-    assert limits_after("7") == [7, 7, 7]
-    assert limits_after("") == [None, None, None]
+    assert limits_after("7") == [7] * 5
+    assert limits_after("") == [0, None, None, None, None]
 
 
 def test_a_bad_action_is_told_why(unlocked):
@@ -160,3 +162,39 @@ def test_a_selection_leaves_alone_what_the_action_does_not_fit(space, unlocked, 
     reply = unlocked.post(action="cancel", job=["done", "later"], confirmed="yes")
     assert "Cancelled 1 job. Left 1 job alone" in words(reply)
     assert later.status() == "cancelled"
+
+
+def test_a_small_tenants_jobs_are_found_behind_a_large_backlog(space, unlocked):
+    client = space.client()
+    client.enqueue_many([tasks.pid.call()] * 12_000, tenant="big")
+    client.enqueue(tasks.pid.call(), tenant="small", id="mine")
+    client.enqueue_many(tasks.pid.call().options(tenant=f"t{number}") for number in range(120))
+    assert names_on_all_pages(unlocked, "tenant?name=small", "job") == [["mine"]]
+    names = [name for page in names_on_all_pages(unlocked, "tenants", "tenant") for name in page]
+    assert (names[0], len(names), len(set(names))) == ("big", 122, 122)
+
+
+def test_all_of_a_list_is_retried_but_not_what_failed_after_the_count(space, unlocked, start_worker):
+    client = space.client()
+    start_worker()
+    fail(client, *[tasks.fail.call("not a KeyError: x")] * 60, tasks.fail_briefly.call())
+    form = {"action": "retry", "status": "failed"}
+    assert "Retry 1 failed job of error 'KeyError'?" in words(unlocked.post(**form, error="KeyError"))
+    question = unlocked.post(**form, error="ValueError")
+    assert "Retry 60 failed jobs" in words(question) and "And 50 more" in words(question)
+    fail(client, tasks.fail.call("late"))
+    client.set_queue("default", paused=True)
+    hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', question.text))
+    assert "Retried 60 jobs." in words(unlocked.post(**hidden, confirmed="yes"))
+    assert len(client.jobs("failed")) == 2
+
+
+def test_a_rate_shows_its_periods_and_its_pause(space, unlocked):
+    client = space.client()
+    with client.hold(coord.Rate("api", 5, per=60), coord.Rate("api", 100, per=3600)):
+        client.pause_rate("api", 600)
+    unlocked.post(action="limit_rate", name="api", per="3600.0", limit="50", confirmed="yes")
+    text = unlocked.text("resource", kind="rate", name="api")
+    assert re.search(r"paused for 10 min .* Any 60 s 1 of 5 .* Any 3,600 s 1 of 50 set by an operator", text)
+    unlocked.post(action="resume_rate", name="api", confirmed="yes")
+    assert "paused" not in unlocked.text("resource", kind="rate", name="api")
