@@ -5,6 +5,7 @@ local events = require('store.events')
 local grants = require('admission.grants')
 local head = require('store.head')
 local messages = require('leases.messages')
+local names = require('store.names')
 local records = require('store.records')
 local recovery = require('leases.recovery')
 local timers = require('leases.timers')
@@ -69,11 +70,13 @@ local function operate(file, name, ...)
   return require('ops.' .. file)[name](...)
 end
 
+-- Returns the reply, or nothing if the call has to wait for a rebuild.
 local function run(sequence, request)
-  local format, last = head.load()
+  local format, last, rebuilding = head.load()
   if format and format ~= head.FORMAT then
     return require('migrations.driver').answer(format, unpack(request[3] or {}))
   end
+  if rebuilding or not (ctx.head.history or require('repair.keys').are_absent()) then return end
   local refused = refusal(sequence, last)
   if refused then return refused end
 
@@ -108,16 +111,38 @@ local function located(failure)
   return select(2, pcall(error, failure, 4))
 end
 
+-- Runs a function all or nothing, and returns as pcall does.
+local function attempt(work, keys, me, full)
+  ctx.undo, ctx.redo = {}, nil
+  local succeeded, result = xpcall(function()
+    begin(keys, me, full)
+    return work()
+  end, located)
+  if not succeeded then pcall(writes.recover) end
+  return succeeded, result
+end
+
+-- The answer to a call that a rebuild has held back. Leases are renewed, so that no hold is lost however long it takes.
+local function meanwhile(call, file, name)
+  if file ~= 'lease' or name ~= 'beat' then
+    return redis.error_reply((call.leads and 'REBUILD' or 'REBUILDING') .. ' the namespace is being repaired')
+  end
+  if not (call.known or call.blind) then return redis.error_reply('STALE the lease is unknown') end
+  return cmsgpack.pack({ false, names.NEVER, operate('lease', 'beat_in_rebuild') })
+end
+
 -- A second argument says that Redis is full.
 return function(keys, arguments)
-  ctx.undo, ctx.redo = {}, nil
-  local succeeded, reply = xpcall(function()
-    local request = cmsgpack.unpack(arguments[1])
-    local me, sequence = unpack(request, 1, 2)
-    begin(keys, me, arguments[2] ~= nil)
-    return run(sequence, request)
-  end, located)
-  if succeeded then return reply end
-  pcall(writes.recover)
-  return redis.error_reply('ENGINE ' .. reply)
+  local request = cmsgpack.unpack(arguments[1])
+  local me, sequence = unpack(request, 1, 2)
+  local succeeded, reply = attempt(function() return run(sequence, request) end, keys, me, arguments[2] ~= nil)
+  if succeeded and reply and sequence ~= UPKEEP and not ctx.damaged then return reply end
+
+  local call = { lease = me, suspect = not succeeded or ctx.damaged, held = succeeded and not reply }
+  call.known = call.held and head.last_call(me).epoch
+  local trouble = require('repair.care').follow(call, function(work) return attempt(work, keys, '') end)
+  if not succeeded then return redis.error_reply('ENGINE ' .. (call.found and trouble or reply)) end
+  if not call.held then return reply end
+  if trouble then return redis.error_reply('ENGINE ' .. trouble) end
+  return meanwhile(call, unpack(request[math.max(#request, 3)] or {}))
 end

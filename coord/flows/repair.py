@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from coord.protocol import queries
+from coord.errors import Unsuitable
+from coord.protocol import ops, queries
 from coord.session.batches import BATCH
 from coord.session.steps import Flow, Op, ask
 
@@ -15,6 +16,21 @@ class Verdict:
     partial: bool  # without HSCAN, a record that no list names is not found
 
 
+@dataclass(frozen=True)
+class Repairs:
+    """All but the count are of the last one, or of a recent one that lost something."""
+
+    count: int
+    age: float
+    cause: str
+    lost: tuple[str, ...]
+
+
+def _words(sentence: bytes) -> str:
+    """It may quote what was garbled."""
+    return sentence.decode(errors="backslashreplace")
+
+
 def check() -> Flow[Verdict]:
     """The namespace stays in use meanwhile."""
     problems: dict[str, None] = {}
@@ -23,6 +39,17 @@ def check() -> Flow[Verdict]:
         op = Op(*queries.check(cursor))
         op.cost = BATCH
         step = yield from ask(op)
-        problems |= dict.fromkeys(problem.decode(errors="replace") for problem in step.problems)
+        problems |= dict.fromkeys(map(_words, step.problems))
         cursor, partial = step.cursor, partial or step.partial
     return Verdict(tuple(problems), partial)
+
+
+def history() -> Flow[Repairs]:
+    last = yield from ask(Op(*queries.last_repair()))
+    return Repairs(last.count, last.age / 1e6, _words(last.cause), tuple(map(_words, last.lost)))
+
+
+def begin_rebuild() -> Flow[None]:
+    """Later calls wait until it is over."""
+    if refusal := (yield from ask(Op(*ops.rebuild()))):
+        raise Unsuitable(_words(refusal))

@@ -19,8 +19,17 @@ def migrate(steps: int, pause: int, resumed: bool) -> Args:
 # Leases
 
 
-def open_lease(term: int, host: str, pid: int, pause: int, lag: Maybe[int], resumed: bool, told: Maybe[str]) -> Args:
-    return b"lease", b"open", term, host, pid, pause, lag, resumed, told
+def open_lease(
+    term: int,
+    host: str,
+    pid: int,
+    pause: int,
+    lag: Maybe[int],
+    resumed: bool,
+    told: Maybe[str],
+    channels: Maybe[Mapping[str, bytes]] = False,
+) -> Args:
+    return b"lease", b"open", term, host, pid, pause, lag, resumed, told, channels
 
 
 def restore(ticket: bytes, spec: bytes, token: int, ends: int) -> Args:
@@ -49,6 +58,10 @@ def close_lease() -> Args:
 
 def evict(process: bytes, died: bool) -> Args:
     return b"lease", b"evict", process, died
+
+
+def rebuild() -> Args:
+    return b"repair", b"rebuild"
 
 
 # Holds

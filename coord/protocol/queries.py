@@ -126,3 +126,7 @@ def demand(queue: bytes, cursor: bytes) -> Query:
 
 def due_demand(cursor: bytes) -> Query:
     return b"measure", b"due_demand", cursor or False
+
+
+def last_repair() -> Query:
+    return b"repair", b"last"

@@ -77,6 +77,10 @@ class Keys:
         """The channel for a client's grants and results, which whoever waits reads."""
         return self.state + b":" + lease
 
+    def present(self, database: int) -> bytes:
+        """Nothing is sent on it. Its listeners show that a namespace whose keys are gone still has clients."""
+        return b"%b:present:%d" % (self.state, database)
+
     def alarms(self, lease: bytes) -> bytes:
         """The channel on which a client's heartbeat is asked to call. All are asked on `everyone`."""
         return self.everyone + b":" + lease

@@ -57,7 +57,7 @@ class Endpoint:
     is_cluster = False
 
     def __init__(self, login: Login, seeds: Sequence[Address | str], *details: object) -> None:
-        self._login = login
+        self._login, self.database = login, login.database
         self._seeds: list[Any] = list(seeds)
         where = ",".join(seed if isinstance(seed, str) else f"{seed[0]}:{seed[1]}" for seed in seeds)
         self._name = "/".join(str(part) for part in (where, *details) if part)

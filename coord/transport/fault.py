@@ -22,12 +22,22 @@ class Outdated(Stale):
     """The namespace has to be migrated before a lease can be opened."""
 
 
+class Rebuilding(Fault):
+    """The namespace is being repaired. Each call of the client that `leads` takes that a step further."""
+
+    def __init__(self, message: str, leads: bool) -> None:
+        super().__init__(message)
+        self.leads = leads
+
+
 def refusal(reply: object) -> Exception:
     message = str(reply)
     if message.startswith(("STALE ", "LATE ")):
         return Stale(message.partition(" ")[2])
     if message.startswith("OUTDATED "):
         return Outdated(message.partition(" ")[2])
+    if message.startswith(("REBUILD ", "REBUILDING ")):
+        return Rebuilding(message.partition(" ")[2], leads=message.startswith("REBUILD "))
     if message.startswith("FORMAT "):
         return Unsuitable(
             f"the namespace has format {message.partition(' ')[2]}, which a newer coord wrote; "

@@ -42,6 +42,7 @@ class Login:
         for name, value in settings.items():
             if value and (name == "redis_connect_func" or (name.startswith("ssl_") and name not in TLS_SETTINGS)):
                 raise ConfigError(f"coord opens its own connections, and cannot honour the setting {name}")
+        self.database = int(settings.get("db") or 0)
         self._settings, self._tls = settings, _tls_context(settings) if tls else None
 
     def _greeting(self) -> list[tuple[Any, ...]]:

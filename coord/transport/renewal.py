@@ -19,7 +19,7 @@ from coord.session.lease import Lease, clock
 from coord.session.session import Session
 from coord.session.steps import Op
 from coord.transport import resume
-from coord.transport.fault import Fault, Outdated, Stale
+from coord.transport.fault import Fault, Outdated, Rebuilding, Stale
 from coord.transport.inbox import Inbox
 from coord.transport.migration import Migration
 from coord.transport.primary import Primary
@@ -40,7 +40,9 @@ class Renewal:
         self._attempted: Lease | None = None
         self._migration: Migration | None = None
         self._generation = self._probe = 0
+        self._present = self._keys.present(primary.endpoint.database)
         self._paused = False
+        self._repaired = 0  # the epoch of the last repair that was logged
 
     def hear(self, wire: Wire) -> None:
         with self._session.mutex:
@@ -65,7 +67,7 @@ class Renewal:
         """It is closed at the end of the block unless it has been installed."""
         inbox = Inbox(self._session, lease, self._primary.connect(self._primary.beat_timeout))
         try:
-            inbox.wire.subscribe(self._keys.inbox(lease.id))
+            inbox.wire.subscribe(self._keys.inbox(lease.id), self._present)
             yield inbox
         finally:
             if self.inbox is not inbox:
@@ -169,11 +171,35 @@ class Renewal:
         self._generation += 1
         lease = Lease(session.id, self._generation, session.term, primary.facts.history)
         wire.subscribe(self._keys.alarms(lease.id), self._keys.everyone)
+        resumed, self._attempted = resume.is_marked(wire, lease.history), lease
         try:
-            with self._new_inbox(lease) as inbox:
-                self._check_in(wire, lease, inbox)
+            opened = self._open(lease, resumed)
         except Outdated:
             self._attempted, self._migration = None, Migration(primary, lease)
+            return
+        if opened == b"late":
+            self._attempted = None
+            with session.mutex:
+                return session.rename()
+        if opened.damage and opened.epoch != self._repaired:
+            self._repaired, self._paused = opened.epoch, True
+            log.warning(
+                "the namespace has been repaired (%s); grants pause until its clients have checked in, for a lease at "
+                "most, and `coord doctor` lists what was lost",
+                opened.damage.decode(errors="backslashreplace"),
+            )
+        with self._new_inbox(lease) as inbox:  # only now, or it would pass for a client from before a wipe
+            self._check_in(wire, lease, inbox, opened, resumed)
+
+    def _open(self, lease: Lease, resumed: bool) -> Any:
+        while True:
+            try:
+                return self._call(lease, NO_LEASE, [self._opening(lease, resumed)])[2]
+            except Rebuilding as rebuilding:
+                with self._session.mutex:
+                    self._session.trouble("heartbeat", clock(), f"{self._primary.endpoint}: {rebuilding}")
+                    if self._session.closing or not rebuilding.leads:
+                        raise
 
     def _opening(self, lease: Lease, resumed: bool) -> Op:
         primary, facts = self._primary, self._primary.facts
@@ -188,17 +214,12 @@ class Renewal:
             lag=extra is not None and checks.micros(extra),
             resumed=resumed,
             told=False if primary.abilities.info_in_scripts else told,
+            channels={"present": self._present, "earlier": self._keys.inbox(self._session.latest.id)},
         )
         return Op(*opening)
 
-    def _check_in(self, wire: Wire, lease: Lease, inbox: Inbox) -> None:
-        session, resumed = self._session, resume.is_marked(wire, lease.history)
-        self._attempted = lease
-        opened = self._call(lease, NO_LEASE, [self._opening(lease, resumed)])[2]
-        if opened == b"late":
-            self._attempted = None
-            with session.mutex:
-                return session.rename()
+    def _check_in(self, wire: Wire, lease: Lease, inbox: Inbox, opened: Any, resumed: bool) -> None:
+        session = self._session
         with session.mutex:
             if not opened.heir:
                 session.lose_all("Redis no longer knows its lease")

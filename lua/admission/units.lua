@@ -30,7 +30,11 @@ function M.resource(name)
   local res = ctx.cache[name]
   if res then return res end
   res = resources.get(name)
-  if needs.kind(name) ~= 'rate' then return res end
+  if needs.kind(name) ~= 'rate' then
+    -- Without its record, a resource that is held would look free.
+    if not res.stored and lists.holders:first(name, '1')[1] then error('a resource has holders and no record') end
+    return res
+  end
   if res.used > 0 and rates.trim(res) then M.reconsider(res) end
   if not res.stored then inherit(res) end
   return res

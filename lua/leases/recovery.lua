@@ -33,8 +33,9 @@ end
 function M.begin()
   local state, facts = M.state(), ctx.head
   local run, booted = M.server()
+  if facts.paused == 0 then state.damage = '' end
   if run ~= state.run then
-    state.booted = booted
+    state.booted = math.max(booted, facts.paused > 0 and state.booted or 0)
   elseif facts.paused == 0 then
     state.booted = 0
   end
@@ -44,6 +45,14 @@ function M.begin()
   facts.paused, ctx.may_grant = math.max(facts.paused, UNCOVERED), false
   records.touch(state)
   messages.alarm_everyone()
+end
+
+-- The same after a repair. If it is `blind` to some leases, the server is as one that has just started.
+function M.begin_after_damage(cause, blind)
+  M.begin()
+  local state = M.state()
+  state.damage, state.known = cause, 0 -- a job that is missing may not have ended
+  if blind then state.booted = ctx.now end
 end
 
 -- False during the pause. The first use in a call sees whether the history has changed.

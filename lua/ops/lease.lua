@@ -21,19 +21,35 @@ local workers = require('scheduler.workers')
 
 local M = {}
 
+local LOOK_AGAIN = 5e5
+
+-- Whether other clients have had leases in a namespace that is not there. Each listens on the channel `present`, as
+-- does the caller's `earlier` inbox.
+local function was_wiped(channels)
+  local listeners = channels and redis.call('PUBSUB', 'SHARDNUMSUB', channels.present, channels.earlier)
+  return listeners and listeners[2] > listeners[4]
+end
+
+local function create(resumed, channels)
+  head.create_keys()
+  if was_wiped(channels) then
+    local cause = 'all its keys were deleted'
+    recovery.begin_after_damage(cause, true)
+    return require('repair.care').count(cause, { 'all but the holds and running jobs of live clients' })
+  end
+  recovery.begin()
+  if resumed then recovery.resume() end
+end
+
 -- `length` and `lag` are for `recovery.cover`. An operator may have `resumed` the server, and `told` is what INFO says
 -- if scripts may not run it. An `heir` may restore its client's holds, and the rates granted after `horizon`.
-function M.open(term, host, pid, length, lag, resumed, told)
+function M.open(term, host, pid, length, lag, resumed, told, channels)
   local earlier, created = leases.starting(leases.client(ctx.me)), not ctx.head.history
   for _, record in ipairs(earlier) do
     if leases.generation(record.name) >= leases.generation(ctx.me) then return 'late' end
   end
   ctx.told = told
-  if created then
-    head.create_keys()
-    recovery.begin()
-    if resumed then recovery.resume() end
-  end
+  if created then create(resumed, channels) end
   recovery.may_grant()
   recovery.cover(length, lag)
   recovery.remember(term)
@@ -44,7 +60,8 @@ function M.open(term, host, pid, length, lag, resumed, told)
     leases.fence(record)
   end
   leases.open(term, host, pid, heir)
-  return { heir = heir, horizon = ctx.head.paused > 0 and recovery.state().horizon or names.NEVER }
+  local pause = ctx.head.paused > 0 and recovery.state() or { horizon = names.NEVER, damage = '' }
+  return { heir = heir, horizon = pause.horizon, damage = pause.damage, epoch = ctx.head.epoch }
 end
 
 function M.restore(id, spec, token, ends)
@@ -103,10 +120,16 @@ function M.beat(probe)
   }
 end
 
+-- Stands for `beat` during a rebuild. Nothing is granted until every lease has had a full term after that.
+function M.beat_in_rebuild()
+  return { now = ctx.now, paused = 0, paused_at_most = 0, next_timer = ctx.now + LOOK_AGAIN, revoked = {}, evicted = 0 }
+end
+
 -- An operator's word that no client from before is alive. It ends the wait for unknown leases, and with `known` for
--- those too that have not begun to check in. The caller repeats it while the pause lasts.
+-- those too that have not begun to check in. The caller repeats it while the pause lasts. It is said of a restart,
+-- and so not of the pause after a repair.
 function M.resume(known)
-  if recovery.may_grant() or not leases.has_checked_in(ctx.me) then return false end
+  if recovery.may_grant() or not leases.has_checked_in(ctx.me) or recovery.state().damage ~= '' then return false end
   recovery.resume()
   for _, record in ipairs(known and leases.starting('') or {}) do
     if ctx.budget > 0 and record.opened ~= ctx.head.epoch then

@@ -1,6 +1,10 @@
 -- Checking and mending what is stored; see repair/.
 
+local care = require('repair.care')
+local check = require('repair.check')
 local ctx = require('store.context')
+local keys = require('repair.keys')
+local schema = require('store.schema')
 
 local M = {}
 
@@ -11,7 +15,21 @@ function M.check(cursor, budget)
     return { problems = {}, cursor = cursor, partial = false }
   end
   ctx.budget = budget or ctx.budget
-  return require('repair.check').step(cursor ~= '' and cursor)
+  return check.step(cursor ~= '' and cursor)
+end
+
+-- Begins a rebuild, which the calls that follow carry out. Returns why it cannot, if so.
+function M.rebuild()
+  if not keys.may_scan() then return keys.NEEDS_HSCAN end
+  local faults, words = keys.faults()
+  if faults then keys.make_way(faults) end
+  care.begin(words or 'an operator asked for it', faults)
+end
+
+-- How many repairs there have been, and of the last its `age`, its `cause` and what was `lost`.
+function M.last()
+  local state = schema.Repair.get('')
+  return { count = state.count, age = ctx.now - state.at, cause = state.cause, lost = state.lost or {} }
 end
 
 return M

@@ -38,7 +38,7 @@ end
 local function examine(step, subject, name)
   local id = subject.noun .. name
   if step.examined[id] == nil then
-    local readable, wanted, fault = pcall(read, step, subject, name)
+    local readable, wanted, fault = keys.try(read, step, subject, name)
     fault = not readable and 'cannot be read' or fault or not wanted and 'is missing'
     step.examined[id], ctx.budget = readable and wanted or false, ctx.budget - 0.5
     if fault then note(step, subjects.describe(subject, name) .. ' ' .. fault) end
@@ -55,7 +55,8 @@ local function check_field(step, key, field)
   end
 end
 
-local function check_entry(step, list_name, entry)
+local function check_entry(step, key, entry)
+  local list_name = subjects.list_of(key, entry)
   local id, _, _, _, owner = lists[list_name]:parse(entry)
   local whose = subjects.OF_LIST[list_name]
   if COUNTED[list_name] then examine(step, subjects.OF.resource, owner) end
@@ -79,7 +80,7 @@ local function check_page(step, key, at)
   else
     page, at = keys.entries(key, at, PAGE)
     for _, entry in ipairs(page) do
-      if entry ~= head.SENTINELS[key].name and not pcall(check_entry, step, subjects.list_of(key, entry), entry) then
+      if entry ~= head.SENTINELS[key].name and not keys.try(check_entry, step, key, entry) then
         note(step, ('the key %s has an entry that cannot be read'):format(key))
       end
     end
@@ -91,7 +92,7 @@ end
 local ORDER = { 'state', 'index', 'backlog', 'jobs', 'ended' } -- ended jobs matter least
 
 local function note_totals(step, test, ...)
-  local readable, problem = pcall(test, ...)
+  local readable, problem = keys.try(test, ...)
   note(step, not readable and 'the counts cannot be read' or problem)
 end
 

@@ -5,8 +5,24 @@ local head = require('store.head')
 
 local M = {
   ALL = { 'state', 'jobs', 'index', 'backlog', 'ended' },
-  SETS = { 'index', 'backlog', 'ended' },
+  NEEDS_HSCAN = 'a repair needs HSCAN, which this user may not run; add +hscan to its ACL',
 }
+
+-- Whether an error is Redis's, which begins with a code, and so says nothing of what was read.
+function M.is_refusal(failure)
+  failure = type(failure) == 'table' and failure.err or failure
+  return failure:gsub('^[%a_@]+:%d+: ', ''):find('^%u%u%u+ ') ~= nil
+end
+
+local function unless_refused(succeeded, ...)
+  if not succeeded and M.is_refusal((...)) then error((...), 0) end
+  return succeeded, ...
+end
+
+-- As pcall, for reading what may be garbled.
+function M.try(...)
+  return unless_refused(pcall(...))
+end
 
 local function fault_of(key)
   local found = redis.pcall(head.SENTINELS[key].command, ctx.keys[key], head.SENTINELS[key].name)
@@ -22,6 +38,14 @@ function M.faults()
     words[#words + 1] = faults[key] and ('the key %s %s'):format(key, faults[key])
   end
   if words[1] then return faults, table.concat(words, ', ') end
+end
+
+-- Whether there is no namespace at all, as against one that has lost keys.
+function M.are_absent()
+  for _, key in ipairs(M.ALL) do
+    if fault_of(key) ~= 'was deleted' then return false end
+  end
+  return true
 end
 
 -- Removes the keys that have the wrong type.

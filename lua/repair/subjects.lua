@@ -6,6 +6,7 @@ local bodies = require('store.bodies')
 local counts = require('scheduler.counts')
 local ctx = require('store.context')
 local edges = require('admission.edges')
+local handlers = require('handlers')
 local head = require('store.head')
 local jobs = require('store.jobs')
 local lists = require('store.lists')
@@ -29,13 +30,18 @@ local function exists(field)
   return redis.call('HEXISTS', ctx.keys.jobs, field) == 1
 end
 
--- A subject for a record of the schema. Reading one fails if a field has the wrong type.
+-- Reads a record of the schema, and fails if a field has the wrong type.
+function M.typed(kind, name)
+  local record = kind.get(name)
+  for i = 2, #kind.fields, 2 do
+    assert(kind.fields[i] == false or type(record[kind.fields[i - 1]]) == type(kind.fields[i]))
+  end
+  return record
+end
+
 local function plain(noun, kind, entries, fault)
   local function get(name)
-    local record = kind.get(name)
-    for i = 2, #kind.fields, 2 do
-      assert(kind.fields[i] == false or type(record[kind.fields[i - 1]]) == type(kind.fields[i]))
-    end
+    local record = M.typed(kind, name)
     return record.stored and record
   end
   S[noun] = { noun = noun, prefix = kind.prefix, get = get, fault = fault, entries = function(record, want)
@@ -290,7 +296,7 @@ local TIMED = { ['lease due'] = S.lease, ['hold due'] = S.ticket, deadline = S.j
 
 local function timed(timer)
   local kind, name = timer:match('^(.-)\253(.*)$')
-  assert(require('handlers')[kind])
+  assert(handlers[kind])
   return TIMED[kind], name
 end
 

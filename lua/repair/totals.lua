@@ -1,4 +1,4 @@
--- Whether the counts add up. Each function returns what is wrong, if anything.
+-- Whether the counts add up. Each test returns what is wrong, if anything.
 
 local counts = require('scheduler.counts')
 local ctx = require('store.context')
@@ -10,11 +10,13 @@ local M = {}
 local MANY = 300 -- so many queues are not added up in one step
 local QUEUE_COUNTS = { 'scheduled', 'waiting', 'running', 'parents', 'failed', 'named' }
 
+function M.is_sound(head)
+  return head.history and not head.history:find('%X') and head.clock >= 0 and head.clock < 2 * ctx.now
+end
+
 function M.head()
   local head = ctx.head
-  if not head.history or head.history:find('%X') or not (head.clock >= 0 and head.clock < 2 * ctx.now) then
-    return 'the head is missing or garbled'
-  end
+  if not M.is_sound(head) then return 'the head is missing or garbled' end
   if head.expiry > lists.expiries:earliest() or head.chore > lists.chores:earliest()
     or head.scheduled > lists.scheduled:earliest() then
     return 'a timer would be missed'

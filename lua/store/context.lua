@@ -12,6 +12,7 @@
 --   gone                    leases.leases   the caller's lease has ended in this call
 --   unserved                admission.units
 --   new_work                scheduler.ready   counts what may have given a worker something to start
+--   visiting                repair.rebuild    the record to blame if the step fails
 --   left_at, in_vain        scheduler.wakeups, scheduler.claims
 
 return {}

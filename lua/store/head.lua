@@ -4,7 +4,10 @@ local ctx = require('store.context')
 local names = require('store.names')
 local writes = require('store.writes')
 
-local M = { FORMAT = 2 }
+local M = {
+  FORMAT = 2,
+  REBUILD = 'Rebuild', -- this field is there while the namespace is being rebuilt; see repair/
+}
 
 local HEAD, LAST_CALL = '<ddddddddddddddc40', '>dd'
 local LONG = 2048 -- a longer reply has a field of its own, which the next call need not read
@@ -32,6 +35,8 @@ local function decode(stored)
   return head
 end
 
+M.new = decode
+
 local function encode(head)
   return struct.pack(HEAD, head.clock, head.expiry, head.chore, head.scheduled, head.epoch, head.paused, head.idle,
     head.recheck, head.shared, head.waiting, head.done, head.failed, head.minute, head.spent, head.history)
@@ -48,10 +53,11 @@ local function decode_call(lease, stored)
   return last
 end
 
--- Sets `ctx.head`. Returns the namespace's format, if it has one, and the caller's last call.
+-- Sets `ctx.head`. Returns the namespace's format, if it has one, the caller's last call, and whether it is being
+-- rebuilt.
 function M.load()
-  local format, head, last, journal =
-    unpack(redis.call('HMGET', ctx.keys.state, 'Format', 'Head', 'L' .. ctx.me, writes.JOURNAL))
+  local format, head, last, journal, rebuild =
+    unpack(redis.call('HMGET', ctx.keys.state, 'Format', 'Head', 'L' .. ctx.me, writes.JOURNAL, M.REBUILD))
   format = tonumber(format)
   if format and format > M.FORMAT then return format end
   if journal then
@@ -60,7 +66,7 @@ function M.load()
   end
   if format and format < M.FORMAT then return format end
   ctx.head = decode(head)
-  return format, decode_call(ctx.me, last)
+  return format, decode_call(ctx.me, last), rebuild ~= false
 end
 
 -- Sets `ctx.head` whatever the format, for a migration.

@@ -17,6 +17,7 @@ M.Recovery = define({ prefix = 'Recovering', fields = {
   'run', '', 'booted', 0, -- the server's run id, and its start if it may not know every lease
   'longest', 0, 'seen', 0, -- the longest term of a lease, and when one was last opened
   'known', 0, 'horizon', 0, -- the last token, and the last that spent a rate, from before the change of history
+  'damage', '', -- what caused the pause, if it was no change of history
 } })
 
 -- What holds for all the periods of a rate's name.
@@ -92,5 +93,14 @@ M.Stage = define({ prefix = 'Z', fields = { 'client', '', 'pages', 0, 'job', '' 
 
 -- The last hour: rows of a minute, the jobs that were done and that failed until then, and those that waited.
 M.History = define({ prefix = 'History', fields = { 'minutes', false, 'evicted', 0 } })
+
+-- The repairs so far, and the check that goes on in the background; see repair/care.lua.
+M.Repair = define({ prefix = 'Repair', fields = {
+  'count', 0, 'at', 0, 'cause', '', 'lost', false, -- all but the first are of the last
+  'streak', 0, 'allowed', 0, -- rebuilds that came close together, and when a finding may begin the next
+  'cursor', false, 'checked', 0, -- where the check is, and since when
+  'hurried', 0, 'rested', 0, -- since when it goes at full speed, or 0; and when it may again
+  'leader', '', 'stepped', 0, -- the client that took the last step, and when
+} })
 
 return M

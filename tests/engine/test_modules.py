@@ -11,7 +11,7 @@ from coord.protocol import script
 from coord.session.steps import Op, ask
 from coord.transport.engine import MOST_LIBRARIES
 
-LAYERS = ["store", "leases", "admission", "scheduler", "repair", "migrations", "ops", "handlers", "main"]
+LAYERS = ["store", "leases", "admission", "scheduler", "handlers", "repair", "migrations", "ops", "main"]
 REQUIRES = {name: set(re.findall(r"require\('([\w.]+)'\)", text)) for name, text in script.sources().items()}
 
 

@@ -18,7 +18,7 @@ from coord.session import closing
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
-FIXED = {b"Head", b"Format", b"Recovering", b"History", b"~", b"~" * 65}
+FIXED = {b"Head", b"Format", b"Recovering", b"History", b"Repair", b"~", b"~" * 65}
 
 
 def close_now(client):
