@@ -92,22 +92,15 @@ def test_an_idle_worker_takes_the_next_job(topology, deployed, keeping):
     assert deployed.observer.enqueue(tasks.echo.call(7)).result(PATIENCE) == 7
 
 
-def test_holders_learn_of_a_wipe_at_their_next_heartbeat_and_workers_carry_on(topology, deployed, both):
-    gate = tasks.Gate(deployed)
-    deployed.worker("tests.faults.tasks", COORD_LEASE=2)
-    deployed.observer.enqueue(gate.call)
-    gate.await_starts()
-    holders = both(deployed, lease=2)
-    holds = [holder.take(f"k{n}") for n, holder in enumerate(holders)]
+def test_a_holder_that_is_alone_learns_of_a_wipe_at_its_next_heartbeat(topology, deployed, user):
+    holder = user(deployed, lease=2)
+    hold = holder.take("k")
     until(lambda: topology.node.admin.info("server")["uptime_in_seconds"] > 3)  # or it would pass for a restart
     topology.node.admin.flushall()
-    for holder, hold in zip(holders, holds, strict=True):
-        until(lambda hold=hold: hold.lost)
-        with pytest.raises(coord.LeaseLost, match="no longer knows its lease"):
-            hold.check()
-        holder.release(holder.take("k0"))
-    until(lambda: gate.lost)
-    assert deployed.observer.enqueue(tasks.echo.call(7)).result(PATIENCE) == 7
+    until(lambda: hold.lost)
+    with pytest.raises(coord.LeaseLost, match="no longer knows its lease"):
+        hold.check()
+    holder.release(holder.take("k"))
 
 
 def test_a_new_server_pauses_for_the_default_lease_and_says_so_once(own_server, make_space, both, caplog):

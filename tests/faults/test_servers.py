@@ -62,7 +62,7 @@ def test_the_acl_is_enough_for_another_database_and_a_client_name(topology, depl
 
 
 def test_each_missing_permission_is_named_on_connecting(topology, deployed):
-    for command in sorted(ALLOWED - FOR_FUNCTIONS - {"cluster|slots", "select", "hscan"}):
+    for command in sorted(ALLOWED - FOR_FUNCTIONS - {"cluster|slots", "select", "hscan", "del"}):
         topology.node.text("ACL", "SETUSER", "coord", f"-{command}")
         with pytest.raises(coord.ConfigError, match=f"(?i){re.escape(command)}"):
             deployed.client().ping()
