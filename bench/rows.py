@@ -6,6 +6,7 @@ from bench.commands import Command
 from bench.jobs import Drain, Enqueue, ToStart
 from bench.locks import Processes, Shards, Tasks, Threads
 from bench.queues import Shape
+from bench.rates import MeteredApi
 from bench.results import Row, Target
 from bench.settings import FAR, LOOPBACK, REPLICA, SHARDS
 from bench.tenants import Newcomer, Shares
@@ -189,6 +190,16 @@ def _tenants() -> list[Row]:
     return _alone("tenants", *(replace(row, needs="Client.set_tenant") for row in rows))
 
 
+def _rates() -> list[Row]:
+    row = Row("api", "", MeteredApi(), ("limits", "pyrate-limiter"), once=True)
+    return _alone(
+        "rates",
+        replace(row, title="Use of the token limit", metric="use", targets={LOOPBACK: Target(value=95)}),
+        replace(row, name="api-order", title="Calls granted in their tenant's order", metric="order"),
+        replace(row, name="api-redis", title="Redis's time for a call", metric="redis"),
+    )
+
+
 def _commands() -> list[Row]:
     quick = {LOOPBACK: Target(value=100)}
     commands = {"enqueue": "enqueue bench.job", "status": "status", "run": "run key -- true"}
@@ -203,4 +214,14 @@ def _commands() -> list[Row]:
     )
 
 
-ROWS = [*_locks(), *_jobs(), *_work(), *_confirmation(), *_features(), *_namespace(), *_tenants(), *_commands()]
+ROWS = [
+    *_locks(),
+    *_jobs(),
+    *_work(),
+    *_confirmation(),
+    *_features(),
+    *_namespace(),
+    *_tenants(),
+    *_rates(),
+    *_commands(),
+]

@@ -39,7 +39,7 @@ def measured(setting=FAR, **rates):
     ("setting", "names"),
     [
         (FAR, "lock contended one-key two-slots-def use-semaphore body-1mib"),
-        (LOOPBACK, "tasks bulk-asyncio backlog feature-together-thread command-import tenant-wait tenant-cost-ten"),
+        (LOOPBACK, "tasks bulk-asyncio backlog feature-together-thread api command-import tenant-wait tenant-cost-ten"),
         (REPLICA, "confirm-enqueue"),
         pytest.param("shards", "shards", marks=pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs 2 cores")),
     ],
