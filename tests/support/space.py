@@ -144,7 +144,7 @@ class Space:
             "jobs": {"jobs": b"jboun", "ended": b"dfcF", "state": b"Q", "index": b"q"},
             "backlog": {"jobs": b"jboun", "backlog": b"skRbp", "state": b"QNTUGlsrt", "index": b"qabfthlokez"},
             "settings": {"state": b"QVTsr", "index": b"qsmt"},
-            "rates": {"state": b"r", "index": b"gk"},
+            "rates": {"state": b"rY", "index": b"gkR"},
             "cron": {"jobs": b"c", "index": b"u"},
         }
         return [
