@@ -11,6 +11,7 @@ import coord
 from coord import JobInfo, JobStatus
 from coord.cli._changes import COMMANDS, ENDED, LIVE
 from coord.cli._common import json_option, print_json, say, with_client
+from coord.flows.jobinfo import Listing
 from coord.inspect.why import explain_job
 from coord.session.wording import span
 
@@ -20,12 +21,13 @@ def command() -> None:
     """List, show, retry, cancel or purge jobs."""
 
 
-def _matching(client: coord.Client, statuses: Sequence[str], queue: str | None, task: str | None) -> Iterator[JobInfo]:
+def _matching(client: coord.Client, statuses: Sequence[str], *filters: str | None) -> Iterator[JobInfo]:
     seen: set[str] = set()  # a job that moves on during the listing can be met twice
     for status in statuses:
-        for page in client.job_pages(status, queue):
+        listing = Listing(status, *filters)
+        while page := client._driver.run(listing.next_page()):
             for job in page:
-                if task in (None, job.task) and job.id not in seen:
+                if job.id not in seen:
                     seen.add(job.id)
                     yield job
 
@@ -36,30 +38,42 @@ def _row(job: JobInfo) -> Sequence[object]:
     detail = (job.error or "")[:200]
     if job.waiting_for:
         detail = f"for {type(job.waiting_for).__name__.lower()} {job.waiting_for.name}"
+    elif job.tree and job.tree.waiting_for:
+        detail = "for its next step" if job.tree.step else f"for {job.tree.open:,} of {job.tree.children:,} children"
     elif job.status is JobStatus.RUNNING:
         detail = f"on {job.server}" + ", cancelling" * job.cancelling
-    return job.id, f"{job.status} {wording.format(span(abs(offset)))}", job.queue, job.task, detail
+    return job.id, f"{job.status} {wording.format(span(abs(offset)))}", job.queue, job.task, job.tenant, detail
 
 
 @command.command("list")
 @click.option("--status", type=click.Choice(LIVE + ENDED), help="Only with this status.")
 @click.option("--queue", metavar="NAME", help="Only of this queue.")
 @click.option("--task", metavar="NAME", help="Only of this task.")
+@click.option("--tenant", metavar="NAME", help="Only of this tenant.")
 @click.option("--limit", type=click.IntRange(0), default=50, metavar="N", help="0 is all. Default: 50.")
 @json_option
 @with_client
 def list_(
-    client: coord.Client, status: str | None, queue: str | None, task: str | None, limit: int, as_json: bool
+    client: coord.Client,
+    status: str | None,
+    queue: str | None,
+    task: str | None,
+    tenant: str | None,
+    limit: int,
+    as_json: bool,
 ) -> None:
     """List jobs: running ones first, ended ones last."""
-    matching = _matching(client, [status] if status else LIVE + ENDED, queue, task)
+    matching = _matching(client, [status] if status else LIVE + ENDED, queue, task, tenant)
     jobs = list(islice(matching, limit or None))
     if as_json:
         print_json(jobs)
     elif jobs:
         from coord.cli._tables import console, table
 
-        console().print(table(("ID", "STATUS", "QUEUE", "TASK", ""), map(_row, jobs), whole=("ID",)))
+        shown = table(("ID", "STATUS", "QUEUE", "TASK", "TENANT", ""), map(_row, jobs), whole=("ID",))
+        if not any(job.tenant for job in jobs):
+            del shown.columns[-2]
+        console().print(shown)
     else:
         say("No jobs.")
     if next(matching, None):

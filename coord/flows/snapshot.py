@@ -212,15 +212,16 @@ def _fullness(period: PeriodInfo) -> tuple[bool, bool, float]:
     return period.limit == 0, period.waiting > 0, period.used / (period.limit or 1)
 
 
-def _resource(reply: Any, tickets: int) -> ResourceInfo:
+def _resource(reply: Any) -> ResourceInfo:
     kind, parts = KINDS[reply.name[:1]], sorted(reply.parts, key=lambda part: part.per)
     periods, override = [_period(part, reply.override) for part in parts], _override(reply.override)
     tightest = max(periods, key=_fullness, default=PeriodInfo(0, 0, override, override, 0))
     used, limit, lock = tightest.used, tightest.limit, kind == "lock"
     if lock:
         used, limit = used // EXCLUSIVE + used % EXCLUSIVE, None if used % EXCLUSIVE else 1
-    holders = [_ticket(row, lock, reply.now) for part in parts for row in part.holders]
-    waiters = [_ticket(row, lock, reply.now) for part in parts for row in part.waiters]
+    holders, waiters = (
+        {row.id: _ticket(row, lock, reply.now) for row in rows} for rows in (reply.holders, reply.waiters)
+    )  # one that moves between two slices can be in both
     return ResourceInfo(
         kind=kind,
         name=text(reply.name[1:]),
@@ -229,8 +230,8 @@ def _resource(reply: Any, tickets: int) -> ResourceInfo:
         override=next((each.override for each in (tightest, *periods) if each.override is not None), None),
         waiting=sum(part.waiting for part in parts),
         set_aside=sum(part.aside for part in parts),
-        holders=tuple(holders[:tickets]),
-        waiters=tuple(waiters[:tickets]),
+        holders=tuple(holders.values()),
+        waiters=tuple(waiters.values()),
         reserved=sum(part.reserved for part in parts),
         periods=tuple(periods) if kind == "rate" else (),
         paused_for=max(reply.paused_until - reply.now, 0) / 1e6,
@@ -250,7 +251,12 @@ def ask_all(session: Session, ops: Sequence[Op], cost: int) -> Flow[list[Any]]:
 def read_resources(session: Session, names: list[bytes], tickets: int) -> Flow[list[ResourceInfo]]:
     """Resources by their stored names, each with up to `tickets` holders and as many waiters."""
     replies = yield from ask_all(session, [Op(*queries.resource(name, tickets)) for name in names], 8 + tickets)
-    return [_resource(reply, tickets) for reply in replies]
+    for reply in replies:
+        while reply.next:
+            more = yield from ask(Op(*queries.resource(reply.name, tickets, reply.next)))
+            reply.holders, reply.waiters = reply.holders + more.holders, reply.waiters + more.waiters
+            reply.next = more.next
+    return list(map(_resource, replies))
 
 
 def stored_names(name: str, kind: str | None) -> list[bytes]:

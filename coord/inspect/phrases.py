@@ -79,7 +79,7 @@ def _quoted(word: str) -> str:
 def command(namespace: str, verb: str, name: str, *options: str) -> str | None:
     """A line that acts on exactly that name, whatever `COORD_NAMESPACE` is. None if no shell could pass the name."""
     rest = [*options, f"--namespace={namespace}"]
-    like_an_option = name.startswith("-") and not verb.endswith("--queue")
+    like_an_option = name.startswith("-") and not verb.endswith(("--queue", "--tenant"))
     words = [*rest, "--", name] if like_an_option else [name, *rest]
     try:
         return " ".join(["coord", verb, *map(_quoted, words)])

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
+from coord import checks
 from coord.api.sync.client import Client
 from coord.checks import text
 from coord.errors import JobNotFound
@@ -113,9 +114,12 @@ class Inquiry:
             return found.after(subject).finished()
         if not tenant.waiting:
             return Explanation("idle", t"{subject} has no job waiting").finished()
-        if job := self._waiter(None, name):
-            return self._job(job, LINKS).after(t"{subject}: its {named('job', job.id)}").finished()
-        return Explanation("in_line", t"{subject} is neither paused nor at a maximum").finished()
+        ready = self._ask(queries.ready_job_of(checks.name(name, "a tenant's name")))
+        job_id = text(ready[1:]) if ready else (job := self._waiter(None, name)) and job.id
+        if job_id and (found := self._follow(job_id, LINKS + 1)):
+            return found.after(t"{subject}: its {named('job', job_id)}").finished()
+        fix = self._command("jobs list --status waiting --tenant", name)
+        return Explanation("in_line", t"{subject} waits for locks, semaphores or rates", fix).finished()
 
     def _ask(self, query: queries.Query) -> Any:
         return self._run(ask(Op(*query)))

@@ -49,8 +49,8 @@ def limits(cursor: bytes) -> Query:
     return b"inspect", b"limits", cursor or False
 
 
-def resource(name: bytes, tickets: int) -> Query:
-    return b"inspect", b"resource", name, tickets
+def resource(name: bytes, tickets: int, skip: int = 0) -> Query:
+    return b"inspect", b"resource", name, tickets, skip
 
 
 def holders(name: bytes, cursor: bytes) -> Query:
@@ -63,6 +63,10 @@ def job(ref: bytes) -> Query:
 
 def obstacle(ticket: bytes) -> Query:
     return b"inspect", b"obstacle", ticket
+
+
+def ready_job_of(tenant: bytes) -> Query:
+    return b"inspect", b"ready_job_of", tenant
 
 
 def open_child(ref: bytes) -> Query:

@@ -22,8 +22,8 @@ function M.ticket(t, name)
   }
 end
 
--- Up to `count` of those who hold a resource, and then of those who have reserved it.
-function M.holders(res, count)
+-- Those who hold a resource, and then those who have reserved it: at least `count`, if there are so many.
+function M.holder_ids(res, count)
   local ids = lists.holders:ids(res.name, count)
   if res.reserved > 0 then
     for _, id in ipairs(lists.offers:ids(res.name, count)) do
@@ -33,7 +33,11 @@ function M.holders(res, count)
       if not edge.holder then ids[#ids + 1] = edge.waiter end
     end
   end
-  local rows = {}
+  return ids
+end
+
+function M.holders(res, count)
+  local ids, rows = M.holder_ids(res, count), {}
   for i = 1, math.min(#ids, count) do
     rows[i] = M.ticket(tickets.get(ids[i]), res.name)
   end

@@ -14,7 +14,7 @@ local ready = require('scheduler.ready')
 local M = {}
 
 -- A call's work, in entries that it only looks at.
-local WORK, COMMAND, JOB, BYTES = 3000, 10, 20, 100
+local WORK, COMMAND, JOB, BYTES = 2000, 10, 20, 100
 local CHUNK = 500
 
 local function has_part(text, parts)

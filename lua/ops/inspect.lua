@@ -6,6 +6,7 @@ local describe = require('scheduler.describe')
 local endings = require('scheduler.endings')
 local history = require('scheduler.history')
 local jobs = require('store.jobs')
+local listing = require('scheduler.listing')
 local lists = require('store.lists')
 local messages = require('leases.messages')
 local needs = require('store.needs')
@@ -106,9 +107,7 @@ function M.limits(cursor)
   end)
 end
 
-function M.resource(name, count)
-  return standing.resource(name, count)
-end
+M.resource = standing.resource
 
 function M.holders(name, cursor)
   local reply = page(lists.holders, lists.holders:first(name, PAGE, cursor), function(id)
@@ -141,6 +140,10 @@ function M.open_child(id)
     local child = jobs.get(trees.child_id(tree.id, number))
     if child and not jobs.ENDED[child.status] then return child.id end
   end
+end
+
+function M.ready_job_of(tenant)
+  return listing.of_tenant(schema.Tenant.get(tenant))
 end
 
 function M.history()

@@ -94,7 +94,7 @@ function M.ready(queue, cursor)
     local lane = lists.ready:owner(entry)
     local batch, used_up = read_lane(lane, state)
     rows[#rows + 1], state.work = batch, state.work - 2
-    cursor = used_up and lists.ready.prefix .. lane:match('^.*\253') .. '\255' or lists.ready:past(lane)
+    cursor = used_up and listing.past_route(lane) or lists.ready:past(lane)
   end
   return rows, cursor
 end

@@ -9,7 +9,7 @@ local turns = require('scheduler.turns')
 local M = {}
 
 local FAR = 500 -- entries, or lanes, that a search reads of each list
-local FEW = 50 -- queues, or routes, that wait for one resource
+local LINES, ROUTES = 50, 200 -- the most that are read: of turns on one lock, and of routes
 
 -- How the ids of a queue's lanes begin.
 function M.lanes_of(queue)
@@ -43,31 +43,62 @@ local function count_below(node)
   return lists.ready:count_starting(own) - lists.ready:count(own), own
 end
 
--- Each adds the jobs that wait for a resource outside its line to `held.total`, and up to `count` to `held.first`.
+local function add_first(held, list, entries)
+  for _, entry in ipairs(entries) do
+    held.first[#held.first + 1] = list:parse(entry)
+  end
+end
+
+-- Each adds the jobs that wait for a resource outside its line to `held.total`, and ids to `held.first` until it has
+-- `count`.
 
 function M.behind_gates(held, start, count)
-  for _, parked in ipairs(lists.parked:starting('gate' .. names.PART .. start, FEW)) do
-    for _, entry in ipairs(lists.children:first((lists.parked:parse(parked)), FEW)) do
+  local routes = ROUTES
+  for _, parked in ipairs(lists.parked:starting('gate' .. names.PART .. start, routes)) do
+    for _, entry in ipairs(routes > 0 and lists.children:first((lists.parked:parse(parked)), routes) or {}) do
       local total, lanes = count_below(nodes.listed(entry))
-      held.total = held.total + total
-      for _, ready in ipairs(total > 0 and lists.ready:starting(lanes, math.min(count - #held.first, total)) or {}) do
-        held.first[#held.first + 1] = jobs.get((lists.ready:parse(ready)))
-      end
+      local wanted = math.min(count - #held.first, total)
+      held.total, routes = held.total + total, routes - 1
+      if wanted > 0 then add_first(held, lists.ready, lists.ready:starting(lanes, wanted)) end
     end
   end
 end
 
--- The job whose turn it is waits for the lock only if that is `taken`.
+-- It looks among the first two of a line for those that run, or stand in the lock's own. The job whose turn it is
+-- waits for the lock only if that is `taken`.
 function M.behind_turns(held, lock, count, taken)
-  for _, line in ipairs(lists.turns:owners(lock .. names.PART, FEW)) do
+  for _, line in ipairs(lists.turns:owners(lock .. names.PART, LINES)) do
+    local entries = lists.turns:first(line, math.max(count - #held.first, 0) + 2)
     held.total = held.total + lists.turns:count(line)
-    for i, id in ipairs(lists.turns:ids(line, count - #held.first + 2)) do
-      local job = jobs.get(id)
+    for i = math.min(#entries, 2), 1, -1 do
+      local job = jobs.get((lists.turns:parse(entries[i])))
       if not ((job.status == 'behind' or job.status == 'ready' and job.offered == 0) and (taken or i > 1)) then
         held.total = held.total - 1
-      elseif #held.first < count then
-        held.first[#held.first + 1] = job
+        table.remove(entries, i)
       end
+    end
+    add_first(held, lists.turns, entries)
+  end
+end
+
+-- What to pass as `after` to skip the lanes of all tenants that share this one's route, and how their ids begin.
+function M.past_route(lane)
+  local start = lane:match('^.*\253')
+  return lists.ready.prefix .. start .. '\255', start
+end
+
+-- The id of one of a tenant's ready jobs, if its lane is on one of the first routes of its queues.
+function M.of_tenant(tenant)
+  local routes = ROUTES
+  for queue in pairs(tenant.queues or {}) do
+    local after, start
+    while routes > 0 do
+      local entry = lists.ready:starting(M.lanes_of(queue), '1', after)[1]
+      routes = routes - 1
+      if not entry then break end
+      after, start = M.past_route(lists.ready:owner(entry))
+      local id = lists.ready:ids(start .. tenant.name, '1')[1]
+      if id then return id end
     end
   end
 end

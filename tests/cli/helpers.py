@@ -1,3 +1,5 @@
+import shlex
+
 from tests.support.waiting import until
 
 
@@ -11,3 +13,7 @@ def start_worker(space, *arguments):
 def reaches(job, status):
     until(lambda: job.status() == status, f"{job} to be {status}")
     return job
+
+
+def apply_fix(cli, explanation):
+    cli(*shlex.split(explanation.fix)[1:])

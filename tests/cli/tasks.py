@@ -36,3 +36,18 @@ def heavy():
 @coord.task(name="yearly", cron="0 0 1 1 *", tz="Europe/Paris")
 def yearly():
     pass
+
+
+@coord.task(name="rated", needs=[coord.Rate("api", 5, per=600, weight=3)])
+def rated():
+    pass
+
+
+@coord.task(name="part", lock="part:{number}")
+def part(number):
+    pass
+
+
+@coord.task(name="fan_out", lock="import")
+def fan_out(count):
+    return coord.Group(map(part.call, range(count)), then=add.call(1, 2).options(queue="joins"))

@@ -11,7 +11,7 @@ from coord.inspect.phrases import parts
 from coord.inspect.why import explain_job, explain_queue, explain_resource
 from coord.localserver import LocalServer
 from tests.cli import tasks
-from tests.cli.helpers import reaches, start_worker
+from tests.cli.helpers import apply_fix, reaches, start_worker
 from tests.support.waiting import until
 
 
@@ -19,10 +19,6 @@ from tests.support.waiting import until
 def client(space):
     space.keep("jobs", "backlog", "settings")
     return space.client()
-
-
-def apply_fix(cli, explanation):
-    cli(*shlex.split(explanation.fix)[1:])
 
 
 def test_without_a_worker(client):

@@ -50,3 +50,18 @@ def keyed(customer):
 def stubborn():
     Path(os.environ["TEST_FOLDER"], "started").touch()
     gate("open")
+
+
+@coord.task(needs=[coord.Lock("config", shared=True)])
+def reader():
+    gate("open")
+
+
+@coord.task(needs=[coord.Semaphore("pool", 10, weight=2)])
+def pooled():
+    gate("open")
+
+
+@coord.task(needs=[coord.Rate("api", 6, per=600)])
+def rated():
+    gate("open")
