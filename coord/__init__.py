@@ -28,6 +28,7 @@ lazy from coord.flows.jobinfo import JobInfo, JobStatus
 lazy from coord.flows.snapshot import Snapshot
 lazy from coord.resources import Lock, Rate, Semaphore
 lazy from coord.tasks.call import Call
+lazy from coord.tasks.group import Group
 lazy from coord.tasks.hooks import around_job, on_worker_start
 lazy from coord.tasks.task import Postpone, Task, task
 
@@ -54,6 +55,7 @@ __all__ = [
     "DetachedHold",
     "EngineError",
     "Error",
+    "Group",
     "Hold",
     "IdInUse",
     "Job",

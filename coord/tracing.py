@@ -51,6 +51,27 @@ def _ending(span: trace.Span) -> Iterator[None]:
     _end(span, None)
 
 
+def current() -> dict[str, str]:
+    """What a job needs to be part of the current span's trace."""
+    return _carrier(trace.get_current_span()) if on() else {}
+
+
+def _carrier(span: trace.Span) -> dict[str, str]:
+    carrier: dict[str, str] = {}
+    propagate.inject(carrier, trace.set_span_in_context(span))
+    return carrier
+
+
+@contextmanager
+def send_group() -> Iterator[dict[str, str]]:
+    """The span of a group's enqueue. It gives what carries its context to the jobs."""
+    if not on():
+        yield {}
+        return
+    with _ending(span := _message_span("send", trace.SpanKind.PRODUCER, None, {})):
+        yield _carrier(span)
+
+
 class Send:
     """The span of an enqueue. `calls` are copies that carry its context to their jobs."""
 
@@ -60,8 +81,7 @@ class Send:
             {"coord.task": text(calls[0]._name)} if len(calls) == 1 else {"messaging.batch.message_count": len(calls)}
         )
         self._span = _message_span("send", trace.SpanKind.PRODUCER, queues.pop() if len(queues) == 1 else None, about)
-        carrier: dict[str, str] = {}
-        propagate.inject(carrier, trace.set_span_in_context(self._span))
+        carrier = _carrier(self._span)
         self.calls = [call._noting(trace=carrier) for call in calls]
 
     def end(self, error: BaseException | None = None, job_id: str | None = None) -> None:

@@ -45,6 +45,7 @@ return {
   ['tree cancelled'] = trees.cancel,
   ['tree retried'] = trees.resume,
   ['tree dropped'] = trees.discard,
+  ['close stage'] = sweep.stage,
   ['grow'] = trees.grow,
   ['discard'] = function(packed) trees.discard(cmsgpack.unpack(packed)) end,
 }

@@ -21,6 +21,8 @@ from coord.tasks.call import Call, JobOptions
 FULL = "Redis has reached its maxmemory, so no job can be added until some end"
 TRIES = 3  # for a large body, which goes with its stage if the lease is lost meanwhile
 
+type Plan = Mapping[str, Any] | None  # of the group whose parent is the one order
+
 log = logging.getLogger("coord")
 
 
@@ -46,38 +48,47 @@ def order_of(call: Call[Any], generated_id: bytes) -> Order:
     return Order(job, call._queue, call._name, call._tenant or b"", call._spec, call._body, rank, options or False)
 
 
-def _cost(order: Order) -> int:
+def cost_of(order: Order) -> int:
     return 1 + (len(order.spec) + 7) // 8 + (len(order.body) >> 12)
 
 
 class Enqueue(Op):
     durable = grows = True
 
-    def __init__(self, orders: Sequence[Order], cost: int) -> None:
-        self.args, self.cost, self._orders = ops.enqueue(orders), cost, orders
+    def __init__(self, orders: Sequence[Order], cost: int, plan: Plan) -> None:
+        self.cost, self._orders, self._plan = cost, orders, plan
+        self._describe(orders)
+
+    def _describe(self, orders: Sequence[Order]) -> None:
+        self.args = ops.enqueue_group(orders[0], self._plan) if self._plan else ops.enqueue(orders)
 
     def recall(self) -> None:
-        self.args = ops.enqueue([it._replace(options={**(it.options or {}), "again": True}) for it in self._orders])
+        self._describe([it._replace(options={**(it.options or {}), "again": True}) for it in self._orders])
 
 
-def _send(orders: Sequence[Order], cost: int) -> Flow[list[Any]]:
-    """What the engine says of each order. A full server first gives up the jobs that have ended."""
+def note_eviction(reply: Fields) -> None:
+    """A full server first gives up the jobs that have ended. Raises once it has none."""
+    if not reply.evicted:
+        raise Unavailable(FULL)
+    log.warning("Redis has reached its maxmemory, so %d ended jobs were removed before their time", reply.evicted)
+
+
+def _send(orders: Sequence[Order], cost: int, plan: Plan = None) -> Flow[list[Any]]:
+    """What the engine says of each order."""
     while True:
-        yield (op := Enqueue(orders, cost))
+        yield (op := Enqueue(orders, cost, plan))
         if type(reply := op.result()) is list:
             return reply
-        if not reply.evicted:
-            raise Unavailable(FULL)
-        log.warning("Redis has reached its maxmemory, so %d ended jobs were removed before their time", reply.evicted)
+        note_eviction(reply)
 
 
-def _send_large(session: Session, order: Order) -> Flow[Any]:
+def _send_large(session: Session, order: Order, plan: Plan) -> Flow[Any]:
     for _ in range(TRIES):
         upload = bodies.Upload(order.body)
         try:
             yield upload
             upload.result()
-            [verdict] = yield from _send([order._replace(body=upload.reference)], 1)
+            [verdict] = yield from _send([order._replace(body=upload.reference)], 1, plan)
         finally:
             bodies.close_stages(session, [upload])
         if verdict != b"missing":
@@ -87,16 +98,20 @@ def _send_large(session: Session, order: Order) -> Flow[Any]:
 
 def _refusal(order: Order, verdict: Any) -> Exception | None:
     if isinstance(verdict, Fields):
-        return IdInUse(f"the id {text(order.id[1:])!r} belongs to a job of {text(verdict.task)} that has not ended")
+        return IdInUse(
+            f"the id {text(order.id[1:])!r} belongs to {f'a job of {text(verdict.task)}' if verdict.task else 'a group'} that has not ended"
+        )
     if verdict == b"busy":
         whose = f"of tenant {text(order.tenant)!r}" if order.tenant else "with no tenant"
         return Busy(f"queue {text(order.queue)!r} has as many jobs {whose} waiting as its max_waiting allows")
+    if verdict == b"stopping":
+        return Busy(f"the job {text(order.id[1:])!r} was cancelled, and no group can have its id until it has stopped")
     if verdict == b"collision":
         return Unavailable("a copy of this process has made the same job id; enqueue it again, with no id")
     return None
 
 
-def _raise_refusals(orders: Sequence[Order], verdicts: Sequence[Any], jobs: Sequence[BaseJob]) -> None:
+def raise_refusals(orders: Sequence[Order], verdicts: Sequence[Any], jobs: Sequence[BaseJob]) -> None:
     """A mistake comes before a full queue, since a caller may answer `Busy` by trying again."""
     refusals = [*map(_refusal, orders, verdicts, strict=True)]
     if error := min(filter(None, refusals), key=lambda it: isinstance(it, Busy), default=None):
@@ -116,24 +131,24 @@ def _batches(orders: Sequence[Order]) -> Iterator[tuple[Sequence[Order], int]]:
         if cost >= BATCH or (cost and large):
             yield orders[start:end], cost
             start, cost = end, 0
-        cost += BATCH if large else _cost(order)
+        cost += BATCH if large else cost_of(order)
     yield orders[start:], cost
 
 
-def _send_batch(session: Session, orders: Sequence[Order], cost: int) -> Flow[list[Any]]:
+def _send_batch(session: Session, orders: Sequence[Order], cost: int, plan: Plan) -> Flow[list[Any]]:
     if len(orders[0].body) > bodies.LARGE:
-        return [(yield from _send_large(session, orders[0]))]
-    return (yield from _send(orders, cost))
+        return [(yield from _send_large(session, orders[0], plan))]
+    return (yield from _send(orders, cost, plan))
 
 
-def _send_all(session: Session, orders: Sequence[Order]) -> Flow[list[Any]]:
+def send_all(session: Session, orders: Sequence[Order], plan: Plan = None) -> Flow[list[Any]]:
     """Once a queue is full for a tenant, the rest of those jobs are not sent: they would overtake the one refused."""
     verdicts: list[Any] = []
     full: set[object] = set()
     try:
         for batch, cost in _batches(orders):
             sent = [it for it in batch if (it.queue, it.tenant) not in full] if full else batch
-            answers = (yield from _send_batch(session, sent, cost)) if sent else []
+            answers = (yield from _send_batch(session, sent, cost, plan)) if sent else []
             if full or b"busy" in answers:
                 each = iter(answers)
                 answers = [b"busy" if (it.queue, it.tenant) in full else next(each) for it in batch]
@@ -157,13 +172,13 @@ def _enqueue[J: BaseJob](kind: type[J], client: Any, calls: Sequence[Call[Any]])
         orders = [order_of(call, b"%b-%x" % (first, n)) for n, call in enumerate(span.calls if span else calls)]
     only_id = text(orders[0].id[1:]) if span and len(orders) == 1 else None
     try:
-        verdicts = yield from _send_all(client._driver.session, orders)
+        verdicts = yield from send_all(client._driver.session, orders)
         jobs = [
             kind(client, order.id, verdict is True, None, call._load)
             for call, order, verdict in zip(calls, orders, verdicts, strict=True)
         ]
         if verdicts.count(True) < len(jobs):
-            _raise_refusals(orders, verdicts, jobs)
+            raise_refusals(orders, verdicts, jobs)
     except BaseException as error:
         if span:
             span.end(error, only_id)

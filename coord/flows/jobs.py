@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from coord import checks, codec
+from coord import checks
 from coord.checks import Duration, text
-from coord.errors import JobFailed, JobNotFound
-from coord.flows import bodies, jobinfo
+from coord.errors import JobNotFound
+from coord.flows import jobinfo, outcomes, stalls
 from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.protocol import ops
+from coord.protocol.replies import Delivery
 from coord.session.lease import NEVER, clock
 from coord.session.session import Session
 from coord.session.steps import Cleanup, DurableOp, Flow, News, Op, ask
@@ -23,7 +24,7 @@ def reference(job_id: str) -> bytes:
 class BaseJob:
     """A handle on a job. `created` is false if the job existed already. `listed` is set by `client.jobs`."""
 
-    __slots__ = ("_client", "_load", "_ref", "created", "listed")
+    __slots__ = ("_client", "_ending", "_load", "_ref", "created", "listed")
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class BaseJob:
     ) -> None:
         self._client, self._ref, self.created, self.listed = client, ref, created, listed
         self._load = load
+        self._ending: Any = None  # of a group's child, which cannot change while its join runs
 
     @property
     def id(self) -> str:
@@ -47,6 +49,8 @@ class BaseJob:
         return reply
 
     def _status(self) -> Flow[JobStatus]:
+        if self._ending:
+            return JobStatus(text(self._ending.status))
         return JobStatus(text((yield from self._known(ask(Op(*ops.status(self._ref)))))))
 
     def _info(self) -> Flow[JobInfo]:
@@ -57,8 +61,10 @@ class BaseJob:
 
     def _result(self, session: Session, timeout: Duration | None) -> Flow[Any]:
         limit, news, ended = checks.wait(timeout, "timeout"), News(), False
+        if self._ending:
+            return (yield from outcomes.result(self._ending, None))
         news.started = clock()
-        news.until = NEVER if limit is None else news.started + limit
+        deadline, stall = NEVER if limit is None else news.started + limit, stalls.Watch(session, self._ref)
         try:
             with session.mutex:
                 session.watchers.setdefault(self._ref, set()).add(news)
@@ -66,8 +72,8 @@ class BaseJob:
                 news.ready = False
                 ending = yield from self._known(ask(Op(*ops.watch(self._ref))))
                 if ended := ending.status in ENDED:
-                    return self._unwrap(JobStatus(text(ending.status)), (yield from bodies.fetch(ending.outcome)))
-                yield news
+                    return (yield from outcomes.result(ending, self._load))
+                yield from stall.wait(news, deadline)
                 if news.error:
                     raise news.error
                 if not news.ready:
@@ -76,19 +82,11 @@ class BaseJob:
                     )
         finally:
             with session.mutex:
+                stall.end()
                 watchers = session.watchers.get(self._ref, set())
                 watchers.discard(news)
                 if not watchers and session.watchers.pop(self._ref, None) is not None and not ended:
                     session.post(Cleanup(*ops.unwatch(self._ref)))
-
-    def _unwrap(self, status: JobStatus, outcome: bytes) -> Any:
-        if status is JobStatus.DONE:
-            value = codec.decode(outcome) if outcome else None
-            return self._load(value) if self._load else value
-        if status is JobStatus.CANCELLED:
-            raise JobFailed(f"job {self.id!r} was cancelled" + (f": {codec.decode(outcome)[0]}" if outcome else ""))
-        error, traceback = codec.decode(outcome)
-        raise JobFailed(f"job {self.id!r} failed: {error}\n\n{traceback}".rstrip(), traceback)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, BaseJob) and other._ref == self._ref
@@ -98,3 +96,19 @@ class BaseJob:
 
     def __repr__(self) -> str:
         return f"<Job {self.id!r}>"
+
+
+class BaseChildren:
+    def __init__(self, client: Any, join: Delivery) -> None:
+        self._client, self._tree, self._size = client, join.tree, join.children
+
+    def __len__(self) -> int:
+        return self._size
+
+    def _page[J: BaseJob](self, kind: type[J], first: int) -> Flow[list[J]]:
+        """Empty at the end."""
+        page = []
+        for ending in (yield from outcomes.children(self._tree, first, self._size)) if first < self._size else ():
+            page.append(child := kind(self._client, ending.id))
+            child._ending = ending
+        return page

@@ -11,6 +11,7 @@ from coord.errors import LeaseLost
 from coord.flows import rates, stopping
 from coord.flows.hold import BaseHold
 from coord.flows.jobinfo import moment
+from coord.flows.progress import Meter
 from coord.flows.scope import BaseScope
 from coord.protocol.replies import Delivery
 from coord.resources import Need
@@ -43,6 +44,7 @@ class Run:
     timeout = 0.0
     deadline = NEVER  # when its timeout passes
     ghost: bytes | None = None  # the ticket that stands for it once it is lost
+    looked = 0.0  # when it last asked whether a job that it waits for can start
     over = False  # its code has stopped
     meta: dict[str, Any]
 
@@ -55,6 +57,10 @@ class Run:
         ticket = Ticket(self.environment.session, resources.unpack(job.spec), job.spec, 0, False)
         ticket.id, ticket.state, ticket.token = job.id, HELD, job.token
         return ticket
+
+    @cached_property
+    def meter(self) -> Meter:
+        return Meter(self.environment.session, self.delivery.id, self.delivery.token)
 
     @property
     def waits(self) -> dict[Step, Issuer]:
@@ -123,6 +129,10 @@ class BaseCurrentJob[H: BaseHold](BaseScope[H]):
         """Raises `LeaseLost`, `JobCancelled` or `TimeoutError` once the job should stop. It does no I/O."""
         self._run.check()
         super().check()
+
+    def progress(self, done: float, total: float | None = None, note: str | None = None) -> None:
+        """Says how far the job has come, for `info()`. It never waits, and is cheap enough for a tight loop."""
+        self._run.meter.note(done, total, note)
 
     def _declared(self) -> Collection[Need]:
         return self._run.ticket.needs

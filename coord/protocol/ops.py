@@ -152,6 +152,10 @@ def add_page(name: bytes, number: int, page: bytes) -> Args:
     return b"stage", b"add", name, number, page
 
 
+def add_body(name: bytes, number: int) -> Args:
+    return b"stage", b"add_body", name, number
+
+
 def close_stage(name: bytes) -> Args:
     return b"stage", b"close", name
 
@@ -215,6 +219,14 @@ def change_selected(how: bytes, job: bytes, created: int, status: Maybe[bytes]) 
 
 def progress(job: bytes, token: int, packed: bytes) -> Args:
     return b"job", b"progress", job, token, packed
+
+
+def await_job(job: bytes, token: int, awaited: bytes, holds: Sequence[bytes]) -> Args:
+    return b"job", b"await", job, token, awaited, holds
+
+
+def stop_awaiting(job: bytes, token: int, awaited: bytes) -> Args:
+    return b"job", b"await", job, token, False, (), awaited
 
 
 def hasten() -> Args:

@@ -11,6 +11,8 @@ from enum import Enum
 from types import SimpleNamespace
 from typing import Any
 
+from coord.tasks.call import Call
+from coord.tasks.group import Group
 lazy from coord.tasks.conversion import Converter
 
 # Types are known by their modules, so that none is imported only to be compared with.
@@ -26,6 +28,19 @@ def _resolve(annotation: object, scope: dict[str, Any]) -> Any:
         holder = SimpleNamespace(__annotations__={"it": annotation})
         return typing.get_type_hints(holder, scope, include_extras=True)["it"]
     return Any
+
+
+def _final(annotation: Any) -> Any:
+    """The type of a job's result, where its function may return a call or a group that makes it."""
+    with suppress(NameError, RecursionError):
+        origin = typing.get_origin(annotation) or annotation
+        if origin in (Call, Group):
+            return _final(next(iter(typing.get_args(annotation)), Any))
+        if origin is typing.Union:
+            return typing.Union[*map(_final, typing.get_args(annotation))]
+        if isinstance(annotation, typing.TypeAliasType) and _final(annotation.__value__) != annotation.__value__:
+            return _final(annotation.__value__)
+    return annotation
 
 
 def _mentioned(annotation: Any, seen: list[object]) -> Iterator[type]:
@@ -89,10 +104,7 @@ class Annotations:
         signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         scope = getattr(inspect.unwrap(function), "__globals__", {})
 
-        def converter(
-            annotation: object, what: str, from_json: bool, default: object = signature.empty
-        ) -> Source | None:
-            resolved = _resolve(annotation, scope)
+        def converter(resolved: Any, what: str, from_json: bool, default: object = signature.empty) -> Source | None:
             kinds = list(_mentioned(resolved, []))
             if any(map(_is_converted, kinds)) or (from_json and any(map(_is_not_in_json, kinds))):
                 optional = resolved | None if default is None else resolved
@@ -104,7 +116,7 @@ class Annotations:
         self._other_positional = self._other_named = None
         self.converts = False
         for name, parameter in signature.parameters.items():
-            made = converter(parameter.annotation, f"argument {name!r}", from_json, parameter.default)
+            made = converter(_resolve(parameter.annotation, scope), f"argument {name!r}", from_json, parameter.default)
             self.converts |= made is not None
             if parameter.kind is parameter.VAR_POSITIONAL:
                 self._other_positional = made
@@ -115,7 +127,7 @@ class Annotations:
                     self._positional.append(made)
                 if parameter.kind is not parameter.POSITIONAL_ONLY:
                     self._named[name] = made
-        result = converter(signature.return_annotation, "the result", from_json=False)
+        result = converter(_final(_resolve(signature.return_annotation, scope)), "the result", from_json=False)
         self.result = result() if result else None  # now, so that no job runs only to find that it cannot be made
 
     def _convert(

@@ -16,6 +16,8 @@ from coord.tasks.names import Registry, default_names
 from coord.templates import Pattern
 lazy from coord.tasks.cron import Cron
 
+KEEP_RESULT, KEEP_FAILED = 600, 30 * 86400
+
 registry: Registry[Task[..., Any, Any]] = Registry()
 
 
@@ -119,8 +121,8 @@ class Task[**P, Returned, R]:
         timeout = options.get("timeout")
         self.timeout = None if timeout is None else checks.seconds(timeout, "timeout", positive=True)
         self.process = options.get("process", self.timeout is not None and not self.is_async)
-        self.keep_result = checks.micros(checks.seconds(options.get("keep_result", 600), "keep_result"))
-        self.keep_failed = checks.micros(checks.seconds(options.get("keep_failed", 30 * 86400), "keep_failed"))
+        self.keep_result = checks.micros(checks.seconds(options.get("keep_result", KEEP_RESULT), "keep_result"))
+        self.keep_failed = checks.micros(checks.seconds(options.get("keep_failed", KEEP_FAILED), "keep_failed"))
         expression = options.get("cron")
         self.cron = None if expression is None else Cron(expression, options.get("tz", "UTC"))
         if self.cron:

@@ -8,6 +8,7 @@ from typing import Any
 
 import coord.aio
 from coord import checks, codec, tracing
+from coord.flows.plans import Planner, Unfit
 from coord.flows.running import Run
 from coord.protocol import verdicts
 from coord.protocol.verdicts import Verdict
@@ -16,7 +17,7 @@ from coord.session.owner import running_job
 from coord.tasks import hooks
 from coord.tasks.call import decode_body
 from coord.tasks.task import Postpone
-from coord.worker import forks
+from coord.worker import forks, sequels
 from coord.worker.loader import AnyTask
 from coord.worker.logs import about, log
 
@@ -30,11 +31,14 @@ class PermanentFailure(Exception):
     """Another attempt would end the same way, so the job is not retried. The message is the job's error."""
 
 
+PERMANENT = (PermanentFailure, Unfit)
+
+
 def _summary(error: BaseException) -> str:
     """At least its type's name. Formatting runs the error's own code, which may raise anything."""
     with suppress(BaseException):
         lines = traceback.format_exception_only(error, show_group=True)
-        return (str(error) if type(error) is PermanentFailure else "".join(lines).strip())[:MAX_ERROR]
+        return (str(error) if type(error) in PERMANENT else "".join(lines).strip())[:MAX_ERROR]
     return type(error).__name__
 
 
@@ -62,7 +66,7 @@ def _postponement(error: BaseException) -> Postpone | None:
 def _will_retry(task: AnyTask, run: Run, error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):  # a `Postpone` among its errors asks for another run too
         error = error.split(Postpone)[1] or error
-    return type(error) is not PermanentFailure and task.will_retry(error, run.delivery.failures)
+    return type(error) not in PERMANENT and task.will_retry(error, run.delivery.failures)
 
 
 def failed(task: AnyTask, run: Run, error: BaseException) -> Verdict:
@@ -108,6 +112,10 @@ def _kept_of_body(run: Run) -> bytes:
 
 
 def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -> Verdict:
+    if type(value) is Planner:
+        if error is None and not isinstance(run.stop, TimeoutError):
+            return verdicts.continued(value.plan | {"keep": task.keep_result, "keep_failed": task.keep_failed})
+        value.drop()
     if isinstance(run.stop, TimeoutError):
         # A new error: on `run.stop`, the traceback would make a cycle that keeps the job's locals alive.
         timeout = TimeoutError(*run.stop.args)
@@ -179,6 +187,8 @@ def run_def(task: AnyTask, run: Run) -> Verdict:
             with _enter_hooks(run) if hooks.wrappers or tracing.on() else UNWRAPPED:
                 try:
                     value = task.function(*args, **kwargs)
+                    if isinstance(value, sequels.KINDS) and os.getpid() == pid:
+                        value = sequels.plan(run, value)
                 finally:
                     forks.exit_unless(pid)
             failing = False
@@ -189,7 +199,7 @@ def run_def(task: AnyTask, run: Run) -> Verdict:
                     hold._abandon()  # taken on an event loop that the job ran by itself
                 _end_sync_scope(run, failing)
     except BaseException as error:
-        return judge(task, run, None, error)
+        return judge(task, run, value, error)
     return judge(task, run, value, None)
 
 
@@ -202,6 +212,8 @@ async def run_async_def(task: AnyTask, run: Run) -> Verdict:
             async with await _enter_async_hooks(run) if hooks.wrappers or tracing.on() else UNWRAPPED:
                 try:
                     value = await task.function(*args, **kwargs)
+                    if isinstance(value, sequels.KINDS) and os.getpid() == pid:
+                        value = await sequels.plan_off_loop(run, value)
                 finally:
                     forks.exit_unless(pid)
             failing = False
@@ -215,5 +227,5 @@ async def run_async_def(task: AnyTask, run: Run) -> Verdict:
                 finally:
                     _end_sync_scope(run, failing)
     except BaseException as error:
-        return judge(task, run, None, error)
+        return judge(task, run, value, error)
     return judge(task, run, value, None)

@@ -10,6 +10,7 @@ from coord.session.session import Session
 from coord.session.steps import Flow, Op
 
 MAX_REPORTS, MAX_BYTES = 128, 4 * 2**20
+STEPS = ("call", "join", "otherwise")
 
 type Stopped = tuple[Run, Verdict]
 
@@ -17,6 +18,13 @@ type Stopped = tuple[Run, Verdict]
 def _result(verdict: Verdict) -> bytes:
     kind, *rest = verdict
     return rest[0] if kind == b"done" else b""
+
+
+def _size(verdict: Verdict) -> int:
+    if verdicts.kind(verdict) == b"continued":
+        plan = verdict[1]
+        return len(plan.get("last") or b"") + sum(len(ops.Order(*plan[step]).body) for step in STEPS if step in plan)
+    return len(_result(verdict))
 
 
 class Reports:
@@ -38,7 +46,7 @@ class Reports:
         with self.session.mutex:
             count = size = 0
             for _, verdict in self.waiting:
-                count, size = count + 1, size + len(_result(verdict))
+                count, size = count + 1, size + _size(verdict)
                 if count == MAX_REPORTS or size > MAX_BYTES:
                     break
             taken, self.waiting = self.waiting[:count], self.waiting[count:]

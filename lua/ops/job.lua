@@ -14,14 +14,9 @@ local M = {}
 
 local MAX_BYTES = 2 ^ 20
 
--- On a full server it makes room instead, and says how many ended jobs it has `evicted`.
-local function make_room()
-  return { evicted = endings.evict(200) }
-end
-
 -- Takes rows for `lifecycle.order`, and returns what `lifecycle.enqueue` says of each.
 function M.enqueue(rows)
-  if ctx.full then return make_room() end
+  if ctx.full then return endings.make_room() end
   local orders, ids = {}, {}
   for i = 1, #rows do
     orders[i] = lifecycle.order(rows[i])
@@ -36,15 +31,15 @@ end
 
 -- The same for a job with no task, which is the parent of a group from the start.
 function M.enqueue_group(row, plan)
-  if ctx.full then return make_room() end
+  if ctx.full then return endings.make_room() end
   local order = lifecycle.order(row)
   local old = jobs.get(order.id)
-  if not (old or trees.has_arrived(plan)) then return { 'missing' } end
+  local is_repeat = old and (not order.options.mark or old.mark == order.options.mark)
+  if not is_repeat and not trees.has_arrived(plan) then return { 'missing' } end
+  if not is_repeat and old and old.cancelled then return { 'stopping' } end -- a successor cannot have a plan
   local verdict = lifecycle.enqueue(order)
   local job = jobs.get(order.id)
-  if job ~= old and job then
-    if trees.has_arrived(plan) then trees.open(job, plan) else verdict = lifecycle.erase(job) or 'missing' end
-  end
+  if job ~= old then trees.open(job, plan) end
   return { verdict }
 end
 
@@ -53,13 +48,15 @@ function M.status(id)
   return job and describe.status(job)
 end
 
--- The `outcome` of one that has ended, or the `group` whose results are its own.
+-- The `outcome` of one that has ended and the task that is its `maker`, or the `group` whose results are its own.
 local function ending(job)
-  local row = { id = job.id, task = job.task, status = describe.status(job), outcome = '', group = false }
+  local row = { id = job.id, status = describe.status(job), outcome = '', group = false }
+  row.in_tree = (job.tree or job.parent) ~= nil
   if job.status == 'done' then
     job = trees.last_step(job)
     row.group = job.tree and { tree = job.tree.id, size = job.tree.size } or false
   end
+  row.maker = job.task
   if jobs.ENDED[job.status] then row.outcome = bodies.get(job, bodies.OUTCOME) end
   return row
 end
@@ -75,7 +72,7 @@ function M.unwatch(id)
   endings.unwatch(id, ctx.me)
 end
 
--- The endings of some of a group's children from the number `first` on, up to `count`. It stops at one that is not there.
+-- The endings of some of a group's children from the number `first` on, up to `count` or one that is not there.
 function M.children(tree_id, first, count)
   local ids, rows, bytes = {}, {}, 0
   for i = 1, math.min(count, 500) do
@@ -84,7 +81,7 @@ function M.children(tree_id, first, count)
   jobs.prefetch(ids)
   for i, id in ipairs(ids) do
     local job = jobs.get(id)
-    if not job or bytes > MAX_BYTES then break end
+    if not job or bytes > MAX_BYTES or i > 1 and ctx.budget <= 0 then break end
     rows[i] = ending(job)
     bytes = bytes + #rows[i].outcome
   end
@@ -124,6 +121,19 @@ function M.progress(id, token, progress)
     job.progress = progress
     records.touch(job)
   end
+end
+
+-- A delivery's code waits for the result of another job, or with no `awaited` has stopped waiting for `before`.
+-- If that job can never start, returns what it lacks.
+function M.await(id, token, awaited, holds, before)
+  local job = jobs.get(id)
+  if not (job and job.status == 'running' and job.token == token) then return end
+  if not awaited and job.awaits ~= before then return end
+  job.awaits = awaited or nil
+  records.touch(job)
+  local lacking = awaited and require('scheduler.stalls').find(job, holds)
+  if lacking then job.awaits = nil end -- the others need not fail too
+  return lacking
 end
 
 -- For tests: makes the first scheduled job due now. Returns whether there was one.

@@ -2,7 +2,9 @@
 
 local bodies = require('store.bodies')
 local ctx = require('store.context')
+local endings = require('scheduler.endings')
 local leases = require('leases.leases')
+local sweep = require('scheduler.sweep')
 local writes = require('store.writes')
 
 local M = {}
@@ -11,22 +13,30 @@ function M.open(name)
   bodies.open_stage(name, leases.client(ctx.me))
 end
 
--- Stores a group's page of rows. Pages are numbered from 1. False if Redis is full, or earlier ones have been swept.
+-- Stores a group's page of rows. Pages are numbered from 1. False if earlier ones have been swept.
 function M.add(name, number, page)
   local stage = bodies.open_stage(name, leases.client(ctx.me))
-  if ctx.full or number > stage.pages + 1 then return false end
+  if ctx.full then return endings.make_room() end
+  if number > stage.pages + 1 then return false end
   stage.pages = math.max(stage.pages, number)
   writes.set_field(bodies.page_field(name, number), page)
   return true
+end
+
+-- The same for a large argument in a tree, which the client writes beside this call whatever it returns.
+function M.add_body(name, number)
+  local stage = bodies.open_stage(name, leases.client(ctx.me))
+  local in_order = bodies.has_lent(stage, number - 1)
+  stage.bodies = math.max(stage.bodies, number)
+  return ctx.full and endings.make_room() or in_order
 end
 
 -- A client reads a large body beside this call, which shows that its lease and the server's history still hold.
 function M.read()
 end
 
--- False while there is more to remove.
 function M.close(name)
-  return bodies.close_stage(name)
+  sweep.stage(name)
 end
 
 return M

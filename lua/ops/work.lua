@@ -17,6 +17,7 @@ local places = require('scheduler.places')
 local records = require('store.records')
 local recovery = require('leases.recovery')
 local schema = require('store.schema')
+local sweep = require('scheduler.sweep')
 local trees = require('scheduler.trees')
 local units = require('admission.units')
 local workers = require('scheduler.workers')
@@ -63,16 +64,21 @@ local VERDICTS = {
   died = function(job) lifecycle.give_back(job, true) end,
   reroute = lifecycle.reroute,
   continued = function(job, plan)
-    if not trees.has_arrived(plan) then return 'missing' end
-    trees.open(job, plan)
+    if trees.has_arrived(plan) then trees.open(job, plan) else lifecycle.give_back(job, false) end
   end,
 }
 
-local function report(id, token, verdict, ...)
+local function judge(id, token, verdict, ...)
   local act, job = VERDICTS[verdict] or error(('there is no verdict %q'):format(verdict), 0), jobs.get(id)
   if not job or job.lease ~= ctx.me or job.token ~= token then return end
   if job.cancelled then return lifecycle.finish_cancelled(job) end
   return act(job, ...) == 'missing' and token
+end
+
+local function report(id, token, verdict, first, ...)
+  local missing = judge(id, token, verdict, first, ...)
+  if verdict == 'continued' then sweep.stage(first.stage) end
+  return missing
 end
 
 -- Each report is a job's id, the delivery's token, a verdict, and what that takes. Returns the tokens of those

@@ -94,7 +94,9 @@ function M.keep(job, status, outcome, keep)
     bodies.discard(outcome)
     return forget(job)
   end
-  if status == 'done' then job.spec, job.needs, job.lead, job.kept, job.covered = '', needs.NONE, 0, nil, nil end
+  if status == 'done' then
+    job.spec, job.needs, job.lead, job.kept, job.covered, job.progress = '', needs.NONE, 0, nil, nil, nil
+  end
   bodies.set(job, bodies.OUTCOME, outcome)
   job.ended, job.expires = ctx.now, job.parent and names.NEVER or ctx.now + keep
   M.enter(job, status)
@@ -146,6 +148,11 @@ function M.evict(count)
   history.evicted = history.evicted + evicted
   records.touch(history)
   return evicted
+end
+
+-- What a full server does in place of taking more. It says how many ended jobs it has `evicted`.
+function M.make_room()
+  return { evicted = M.evict(200) }
 end
 
 -- Returns how many failed jobs it has removed for being too many.

@@ -33,7 +33,7 @@ function M.put(job, status)
   list(job, false)
   if job.status == 'running' then
     if job.charge > 0 then shares.correct(job) end
-    job.lease = ''
+    job.lease, job.awaits = '', nil
   end
   counts.set_status(job, status)
   job.reserved = status == 'ready' and job.offered > 0 or nil

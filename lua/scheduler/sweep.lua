@@ -43,6 +43,11 @@ function M.before(client, generation, died)
     and sweep_list(lists.watched, client, generation, endings.unwatch)
 end
 
+-- Removes what no job or tree has taken of one stage.
+function M.stage(name)
+  if name and not bodies.close_stage(name) then timers.later('close stage', name) end
+end
+
 local function close_stages(client)
   if leases.starting(client)[1] then return true end
   local names = lists.stages:ids(client, '100')

@@ -4,6 +4,7 @@
 -- A parent's `tree` has
 --   id, size, made        its children are named by the id and a number; the first `made` of them exist
 --   stage, page, pages    the rest are in these pages of rows
+--   bodies                how many large arguments it has there
 --   open, failures        the children and the step that have not ended; the children that ended badly
 --   culprit, step         the id of one of those, and of the step
 --   joins                 whether the join's and `otherwise`'s rows are stored
@@ -44,7 +45,7 @@ end
 -- The job whose outcome is the result of one that is done.
 function M.last_step(job)
   while job.tree and job.tree.step do
-    job = jobs.get(job.tree.step)
+    job, ctx.budget = jobs.get(job.tree.step), ctx.budget - 1
   end
   return job
 end
@@ -73,12 +74,17 @@ local function needs_what_was_released(job, parent)
   return false
 end
 
+local function link_to(parent, is_step)
+  local depth = parent.parent and parent.parent.depth or 0
+  return { id = parent.id, tree = parent.tree.id, step = is_step, depth = depth + 1 }
+end
+
 -- A step has its parent's place in line, and children come just before it, so that started work finishes first.
 local function beget(parent, row, id, is_step, kept)
   local order = lifecycle.order(row)
   order.id, order.rank, order.tenant = id, order.rank or parent.rank, order.tenant or parent.tenant
   local job = lifecycle.new(order, kept)
-  job.parent = { id = parent.id, tree = parent.tree.id, step = is_step, depth = parent.parent and parent.parent.depth + 1 or 1 }
+  job.parent = link_to(parent, is_step)
   if job.due <= ctx.now and not needs_what_was_released(job, parent) then
     if is_step then job.time, job.tie = parent.time, parent.tie else job.time = parent.time - 1 end
   end
@@ -92,14 +98,24 @@ local function begin_step(parent, row)
   beget(parent, row, tree.step, true, kept_for(parent, true))
 end
 
+-- An error names each job on the way down to the one that failed. In a deep tree, the last few will do.
+local function shorten(error)
+  local starts = {}
+  for at in error:gmatch("()its %a+ '%x+%.?%d*' %(") do
+    starts[#starts + 1] = at
+  end
+  return #starts > 3 and '... ' .. error:sub(starts[#starts - 2]) or error
+end
+
 local function fail(parent, role, id)
   local job = jobs.get(id)
   local summary, traceback = ('%d of its children failed'):format(parent.tree.failures), ''
   if job and (job.status == 'failed' or job.status == 'cancelled') then
     local outcome = bodies.get(job, bodies.OUTCOME)
     local cause = type(outcome) == 'string' and outcome ~= '' and cmsgpack.unpack(outcome) or {}
-    summary = ("its %s '%s' (%s) %s"):format(role, id:sub(2), job.task, job.status == 'failed' and 'failed' or 'was cancelled')
-      .. (cause[1] and ': ' .. cause[1] or '')
+    local how = job.status == 'failed' and 'failed' or 'was cancelled'
+    summary = ("its %s '%s' (%s) %s"):format(role, id:sub(2), job.task, how)
+    if cause[1] then summary = summary .. ': ' .. (job.tree and shorten(cause[1]) or cause[1]) end
     traceback = cause[2]
   end
   lifecycle.finish(parent, 'failed', endings.error(summary, traceback), parent.tree.keep_failed)
@@ -144,7 +160,7 @@ local function make_page(parent)
     local known = jobs.get(id) -- a worker has brought it back, after Redis lost that it was made
     tree.made = tree.made + 1
     if known then
-      known.parent = { id = parent.id, tree = tree.id, step = false, depth = 1 }
+      known.parent = link_to(parent, false)
       records.touch(known)
       if jobs.ENDED[known.status] then count_ending(parent, known) end
     else
@@ -207,39 +223,44 @@ local function splice_above(job)
     if middle.needs[i].kind ~= 'rate' then return end
   end
   job.parent, top.tree.step, middle.tree.step = middle.parent, job.id, false
+  if bodies.is_lent(job.body_at) then bodies.set(job, bodies.BODY, '') end -- it goes with the middle's tree
   records.touch(top)
   lifecycle.erase(middle)
 end
 
--- False if a group's pages have been swept, with the lease of the client that sent them.
+-- False if what was sent ahead of a plan has been swept, with the lease of the client that sent it.
 function M.has_arrived(plan)
-  if plan.call then return bodies.has_arrived(lifecycle.order(plan.call).body) end
-  return not plan.stage or schema.Stage.get(plan.stage).pages == plan.pages
+  local stage = plan.stage and schema.Stage.get(plan.stage)
+  return not stage or stage.pages == (plan.pages or 0) and bodies.has_lent(stage, plan.bodies or 0)
 end
 
 -- Makes a parent of a job that is running, or is in no place. A `plan` has `keep` and `keep_failed`, and either a
 -- `call` or a group: its `size`, the `pages` in its `stage`, the `last` page, `join`, `otherwise` and `release`.
+-- Either may have large `bodies` in the stage.
 function M.open(job, plan)
-  splice_above(job)
   if job.parent and job.parent.depth >= MAX_DEPTH or #job.needs + #(job.kept or '') > MAX_KEPT then
     local why = 'a tree may be %d jobs deep and hold %d locks and permits, and this one has reached that'
     return lifecycle.finish(job, 'failed', endings.error(why:format(MAX_DEPTH, MAX_KEPT)), plan.keep_failed)
   end
+  splice_above(job)
   local id = ('%x'):format(head.stamp())
   local tree = {
     id = id, size = plan.size or 0, made = 0, stage = plan.stage or 'u' .. id, page = 0, pages = plan.pages or 0,
     open = plan.size or 0, failures = 0, released = plan.release, keep = plan.keep, keep_failed = plan.keep_failed,
-    joins = plan.join ~= nil or plan.otherwise ~= nil,
+    joins = plan.join ~= nil or plan.otherwise ~= nil, bodies = plan.bodies,
   }
   if plan.stage then
-    schema.Stage.get(plan.stage).pages = 0
+    local stage = schema.Stage.get(plan.stage)
+    stage.pages, stage.bodies = 0, 0
     bodies.close_stage(plan.stage)
   end
   if plan.last then
     tree.pages = tree.pages + 1
     writes.set_field(bodies.page_field(tree.stage, tree.pages), plan.last)
   end
-  if tree.joins then writes.set_field(M.joins_field(tree), cmsgpack.pack({ join = plan.join, otherwise = plan.otherwise })) end
+  if tree.joins then
+    writes.set_field(M.joins_field(tree), cmsgpack.pack({ join = plan.join, otherwise = plan.otherwise }))
+  end
   places.leave(job, false, not plan.release)
   job.tree, job.progress = tree, nil
   bodies.set(job, bodies.OUTCOME, '')
@@ -301,7 +322,9 @@ function M.discard(tree)
     end
   end
   if tree.joins then writes.set_field(M.joins_field(tree), false) end
-  if tree.step or tree.made > 0 or tree.page < tree.pages then timers.later('discard', cmsgpack.pack(tree)) end
+  if tree.step or tree.made > 0 or tree.page < tree.pages or not bodies.discard_lent(tree, tree.stage) then
+    timers.later('discard', cmsgpack.pack(tree))
+  end
 end
 
 return M

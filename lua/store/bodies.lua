@@ -18,9 +18,33 @@ local SHORT, LARGE = 512, 65536
 
 -- Stages. A client opens one before it writes a large body, or the pages of a large group, so that what it wrote
 -- can be found and removed if it dies. The body's field is named as the stage is.
+-- A tree's large arguments are numbered fields of its stage. They are the tree's, and only lent to its jobs.
 
 function M.page_field(stage, number)
   return ('%s:%d'):format(stage, number)
+end
+
+function M.lent_field(stage, number)
+  return ('%s/%d'):format(stage, number)
+end
+
+function M.is_lent(field)
+  return field and field:find('^u.*/') ~= nil
+end
+
+-- Whether a stage has its large arguments up to a number. They are written in order, so only the last can be missing.
+function M.has_lent(stage, number)
+  return number == 0
+    or stage.bodies >= number and redis.call('HEXISTS', ctx.keys.jobs, M.lent_field(stage.name, number)) == 1
+end
+
+-- Removes the `bodies` of a stage or a tree, for as long as the budget lasts.
+function M.discard_lent(owner, stage)
+  while (owner.bodies or 0) > 0 and ctx.budget > 0 do
+    writes.set_field(M.lent_field(stage, owner.bodies), false)
+    owner.bodies, ctx.budget = owner.bodies - 1, ctx.budget - 10
+  end
+  return (owner.bodies or 0) == 0
 end
 
 function M.open_stage(name, client)
@@ -40,10 +64,11 @@ end
 function M.close_stage(name)
   local stage = schema.Stage.get(name)
   records.touch(stage)
+  if not M.discard_lent(stage, name) then return false end
   while stage.pages > 0 do
     if ctx.budget <= 0 then return false end
     writes.set_field(M.page_field(name, stage.pages), false)
-    stage.pages, ctx.budget = stage.pages - 1, ctx.budget - 0.5
+    stage.pages, ctx.budget = stage.pages - 1, ctx.budget - 1
   end
   local job = stage.job ~= '' and jobs.get(stage.job)
   if not (job and uses(job, name)) then writes.set_field(name, false) end
@@ -81,7 +106,7 @@ function M.set(job, part, value)
     field = part.prefix .. job.id
     writes.set_field(field, value)
   end
-  if old and old ~= field then writes.set_field(old, false) end
+  if old and old ~= field and not M.is_lent(old) then writes.set_field(old, false) end
   job[part.inline], job[part.at] = field and '' or value, field
 end
 

@@ -38,6 +38,7 @@ local RARE = {
   'covered', -- the set of its needs that they hold for it
   'gate', 'reserved', 'rated', -- the gate that it keeps shut; it is listed as needing nothing more; a rate held it up
   'parent', 'tree', -- see scheduler/trees.lua
+  'awaits', -- see scheduler/stalls.lua
 }
 
 local BASE = '<BBHddHc0Hc0Hc0I3c0Hc0'

@@ -89,7 +89,7 @@ M.Share = define({ prefix = 'U', saving = retag, fields = {
 M.Gate = define({ prefix = 'G', fields = { 'job', '' } })
 
 -- Something large that a client is sending in several steps; see store/bodies.lua.
-M.Stage = define({ prefix = 'Z', fields = { 'client', '', 'pages', 0, 'job', '' } })
+M.Stage = define({ prefix = 'Z', fields = { 'client', '', 'pages', 0, 'job', '', 'bodies', 0 } })
 
 -- The last hour: rows of a minute, the jobs that were done and that failed until then, and those that waited.
 M.History = define({ prefix = 'History', fields = { 'minutes', false, 'evicted', 0 } })

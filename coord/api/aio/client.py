@@ -11,7 +11,7 @@ from coord.api.aio.selection import Selection
 from coord.api.client import BaseClient
 from coord.api.hints import ForAsyncio
 from coord.checks import Duration
-from coord.flows import detached, enqueueing, jobs, rates, settings, snapshot
+from coord.flows import detached, enqueueing, jobs, plans, rates, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
 from coord.flows.selection import Criteria, Filters
@@ -19,6 +19,7 @@ from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
 from coord.tasks.call import Call, JobOptions
+from coord.tasks.group import Group
 lazy from coord.transport.link import Link
 
 
@@ -57,8 +58,8 @@ class Client(BaseClient[Driver, Request], ForAsyncio):
     async def release(self, ticket: str | DetachedHold) -> bool:
         return await self._driver.run(detached.release_detached(ticket))
 
-    async def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
-        return (await self._driver.run(enqueueing.enqueue_one(Job, self, call, options)))[0]
+    async def enqueue[R](self, call: Call[R] | Group[R], **options: Unpack[JobOptions]) -> Job[R]:
+        return (await self._driver.run(plans.enqueue(Job, self, call, options)))[0]
 
     async def enqueue_many[R](self, calls: Iterable[Call[R]], **options: Unpack[JobOptions]) -> list[Job[R]]:
         return await self._driver.run(enqueueing.enqueue_many(Job, self, calls, options))

@@ -1,6 +1,6 @@
 """Handles on jobs, for asyncio."""
 
-from collections.abc import Generator
+from collections.abc import AsyncIterator, Generator
 from typing import Any, Self
 
 from coord.api.aio.driver import Driver
@@ -8,7 +8,7 @@ from coord.api.driven import Driven
 from coord.checks import Duration
 from coord.flows import stopping
 from coord.flows.jobinfo import JobInfo, JobStatus
-from coord.flows.jobs import BaseJob
+from coord.flows.jobs import BaseChildren, BaseJob
 
 
 class Job[R](BaseJob):
@@ -41,3 +41,14 @@ class Job[R](BaseJob):
         """`client.job(id)` does no I/O, but may be awaited like the client's other methods."""
         yield from ()
         return self
+
+
+class Children(BaseChildren):
+    """A group's jobs, in order, for `async for`."""
+
+    async def __aiter__(self) -> AsyncIterator[Job[Any]]:
+        read = 0
+        while page := await self._client._driver.run(self._page(Job, read)):
+            read += len(page)
+            for child in page:
+                yield child

@@ -11,7 +11,7 @@ from coord.api.sync.job import Job
 from coord.api.sync.scope import Scope
 from coord.api.sync.selection import Selection
 from coord.checks import Duration
-from coord.flows import detached, enqueueing, jobs, rates, settings, snapshot
+from coord.flows import detached, enqueueing, jobs, plans, rates, settings, snapshot
 from coord.flows.detached import DetachedHold
 from coord.flows.jobinfo import JobInfo, Listing
 from coord.flows.selection import Criteria, Filters
@@ -19,6 +19,7 @@ from coord.flows.snapshot import Snapshot
 from coord.resources import Need
 from coord.session import closing
 from coord.tasks.call import Call, JobOptions
+from coord.tasks.group import Group
 lazy from coord.transport.link import Link
 
 
@@ -65,9 +66,9 @@ class Client(BaseClient[Driver, Request], ForThreads):
         """Releases a detached hold. True once Redis has done so, and false if it had ended."""
         return self._driver.run(detached.release_detached(ticket))
 
-    def enqueue[R](self, call: Call[R], **options: Unpack[JobOptions]) -> Job[R]:
+    def enqueue[R](self, call: Call[R] | Group[R], **options: Unpack[JobOptions]) -> Job[R]:
         """Returns once Redis has the job. An `id` that is scheduled, waiting or running returns that job."""
-        return self._driver.run(enqueueing.enqueue_one(Job, self, call, options))[0]
+        return self._driver.run(plans.enqueue(Job, self, call, options))[0]
 
     def enqueue_many[R](self, calls: Iterable[Call[R]], **options: Unpack[JobOptions]) -> list[Job[R]]:
         """Checks all the calls, then enqueues them in order. The options apply to each.

@@ -1,11 +1,14 @@
 """Handles on jobs, for threads."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from coord.api.driven import Driven
 from coord.api.sync.driver import Driver
 from coord.checks import Duration
 from coord.flows import stopping
 from coord.flows.jobinfo import JobInfo, JobStatus
-from coord.flows.jobs import BaseJob
+from coord.flows.jobs import BaseChildren, BaseJob
 
 
 class Job[R](BaseJob):
@@ -37,3 +40,13 @@ class Job[R](BaseJob):
     def forget(self) -> bool:
         """Removes an ended job before it expires. False if it has not ended."""
         return self._client._driver.run(self._change(b"forget"))
+
+
+class Children(BaseChildren):
+    """A group's jobs, in order. They are read a page at a time, with their statuses and results."""
+
+    def __iter__(self) -> Iterator[Job[Any]]:
+        read = 0
+        while page := self._client._driver.run(self._page(Job, read)):
+            read += len(page)
+            yield from page
