@@ -14,7 +14,7 @@ from bench.rates.provider import Provider, Request
 from bench.trial import Meter, Run, Sample, WrongResult, clock, require, until
 lazy import coord
 
-SECONDS, PERIODS = 5, 3
+SECONDS, PERIODS = 10, 2
 
 
 def in_order(calls: list[Request]) -> float:
@@ -40,7 +40,6 @@ def _start_coord(run: Run, port: int, seconds: int, prompts: list[load.Prompt]) 
         client.set_queue("default", paused=True)
         client.enqueue_many(import_module("bench.rates.with_coord").ask.call(*prompt) for prompt in prompts)
         until(lambda: len(client.snapshot().servers) == load.WORKERS or any(w.check() for w in workers), "the workers")
-        client.set_queue("default", paused=False)
     return workers
 
 
@@ -51,16 +50,19 @@ def _start_peer(run: Run, port: int, seconds: int, prompts: list[load.Prompt]) -
 
 @dataclass(frozen=True)
 class MeteredApi:
-    """A backlog that outlasts the run. The API's period stands for a minute, and its latency for a second."""
+    """A backlog that outlasts the run. The API's period stands for a minute, and its latency for half a second."""
 
     def __call__(self, run: Run) -> Sample:
         seconds = max(round(SECONDS * run.scale), 1)
         calls = load.TOKENS * seconds // load.MEAN_COST  # in a period, so there is about one 429 in each
-        api = Provider(load.REQUESTS * seconds, load.TOKENS * seconds, seconds, seconds / 60, overload=calls * 9 // 10)
+        api = Provider(load.REQUESTS * seconds, load.TOKENS * seconds, seconds, seconds / 120, overload=calls * 9 // 10)
         start = _start_coord if run.library == "coord" else _start_peer
         workers = start(run, api.server_port, seconds, load.backlog((PERIODS + 2) * calls))
-        meter = Meter(run.place)
         with api:
+            meter = Meter(run.place)
+            if run.library == "coord":
+                with coord.Client(run.place.url) as client:
+                    client.set_queue("default", paused=False)
             until(lambda: api.log or any(worker.check() for worker in workers), "the first call")
             time.sleep(api.log[0].at + PERIODS * seconds - clock())
             sample = meter.sample(len(api.calls("served"))) | {"use": 100 * api.use(clock())}

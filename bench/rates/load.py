@@ -6,7 +6,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 TENANTS, WORKERS, SLOTS = 4, 2, 16
-REQUESTS, TOKENS = 200, 40_000  # the API's limits, for each second of its period
+REQUESTS, TOKENS = 100, 20_000  # the API's limits, for each second of its period
 MEAN_COST = 400
 PORT, PERIOD = "BENCH_API_PORT", "BENCH_API_PERIOD"  # the variables that tell coord's workers of the API
 

@@ -7,7 +7,7 @@ import coord.aio
 from bench.rates.load import PERIOD, PORT, REQUESTS, TOKENS, Prompt, send
 
 SECONDS = int(os.environ[PERIOD])
-PER = SECONDS * 61 / 60
+PER = SECONDS * 60.5 / 60
 NEEDS = [coord.Rate("requests", REQUESTS * SECONDS, PER), coord.Rate("tokens", TOKENS * SECONDS, PER, "{estimate}")]
 
 
