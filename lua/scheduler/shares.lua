@@ -15,7 +15,7 @@ local timers = require('leases.timers')
 local M = {}
 
 local FIRST_GUESS = 1e4 -- the length of a job, until one has ended
-local SMOOTHING = 0.2
+local SMOOTHING, SLOW_SMOOTHING = 0.2, 0.02
 local UNROUTED = 'default' -- the queue that counts a job until a worker has said where it belongs
 
 local function clock_of(queue_name, rank)
@@ -67,13 +67,16 @@ local function weight_of(tenant)
   return tenant == '' and 1 or schema.Tenant.get(tenant).weight
 end
 
--- The time for which a job uses up the scarcest of its rates.
-local function rate_time(job)
+-- The time for which a job uses up the scarcest of its rates, in as many slots as its queue has lately used. It has
+-- to be slot-time, or a debt from when slots were scarce would take far too many jobs to pay off.
+local function rate_time(job, clock)
   local time = 0
   for _, need in ipairs(job.needs) do
     if need.per then time = math.max(time, need.weight * need.per / need.limit) end
   end
-  return time
+  local slots = schema.Queue.get(job.queue).running + 1
+  clock.slots = clock.slots and clock.slots + SLOW_SMOOTHING * (slots - clock.slots) or slots
+  return time * clock.slots
 end
 
 -- Charges for a job that starts: for its units if a rate is what held it up, and otherwise for its slot. Only a start
@@ -82,7 +85,7 @@ function M.charge(job, in_turn)
   local clock = clock_of(job.queue, job.rank)
   if not clock then return end
   local share, weight = share_of(clock.id, job.tenant), weight_of(job.tenant)
-  local cost = job.rated and rate_time(job) or share.mean > 0 and share.mean or clock.mean
+  local cost = job.rated and rate_time(job, clock) or share.mean > 0 and share.mean or clock.mean
   local start, paid = math.max(share.tag, clock.shows), math.min(share.credit, cost)
   if in_turn and not job.unrouted then
     -- A newcomer moves it on by its share, or a stream of them would keep everyone else waiting for ever.
