@@ -19,7 +19,7 @@ SECOND = 1_000_000
 CALL = 100  # how long one takes
 
 _PRELUDE = Path(__file__).with_suffix(".lua").read_text()
-_CONTEXT = "require('store.context')"
+_MAIN = "return observed((function() %s end)(), require('store.context'), require('repair.care'))"
 
 
 class Refused(Exception):
@@ -45,7 +45,8 @@ def library(mutation):
         if sources[module].count(old) != 1:
             raise LookupError(f"{module} has changed; give this mutation the new text")
         sources[module] = sources[module].replace(old, new)
-    text = _PRELUDE + bundle({**sources, "main": f"return observed((function() {sources['main']} end)(), {_CONTEXT})"})
+        sources["repair.care"] = "return { follow = function() end }"  # it is the reference that must notice
+    text = _PRELUDE + bundle({**sources, "main": _MAIN % sources["main"]})
     name = f"model_{sha256(text.encode()).hexdigest()[:16]}"
     return name, f"#!lua name={name}\n{text}\nserver().register_function('{name}', run)"
 
@@ -66,7 +67,7 @@ class Rig:
             redis.function_load(text)
         self.now = 1_800_000_000 * SECOND
         self.subscribed = set()
-        self.commands = 0  # that the engine has run: its cost, by a measure that the machine's load does not change
+        self.cost = 0  # the engine's commands and the entries that they read, which the machine's load does not change
         self._ids = count(1)
         self.change_history(uptime=3600)
 
@@ -85,12 +86,12 @@ class Rig:
     def send(self, lease, sequence, *ops):
         keys = self.keys.all
         packed = self.redis.fcall(self._function, len(keys), *keys, pack([lease, sequence, *ops]), pack(self.world()))
-        reply, published, jobs, commands, damaged = unpack(packed)
-        self.commands += commands
+        reply, published, jobs, cost, damage = unpack(packed)
+        self.cost += cost
         if not isinstance(reply, bytes):
             assert reply.err.startswith((b"STALE", b"LATE", b"FORMAT")), located(reply.err)
             reply = Refused(reply.err.decode())
-        assert not damaged, "an entry was added that was there, or removed that was not"
+        assert not damage, f"damage: {damage.decode(errors='replace')}"
         published = [(channel, unpack(messages)) for channel, messages in published]
         return Answer(reply if isinstance(reply, Refused) else unpack(reply), published, jobs)
 

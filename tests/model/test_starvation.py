@@ -40,7 +40,7 @@ def test_jobs_that_no_worker_knows_hold_up_nobody(world, wanted):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-def test_the_oldest_job_of_a_capped_queue_starts_although_its_worker_is_always_busy(world, processes):
+def test_a_capped_queues_oldest_job_starts_on_a_busy_worker(world, processes):
     """The queue's slot and the worker's are never free at the same moment, unless one is kept."""
     other = world.join(b"other", b"B", (b"y",))
     for i in range(processes):
@@ -120,11 +120,11 @@ def test_what_cannot_run_does_not_make_other_jobs_cost_more(make_world, clutter)
         worker = world.join(b"worker", b"A", (b"x",))
         clutter(world, worker, count)
         for _ in range(3):  # the first rounds find out what cannot run
-            before = world.rig.commands
+            before = world.rig.cost
             job = world.enqueue(worker)
             world.run()
             world.finish(job)
             world.run()
-        return world.rig.commands - before
+        return world.rig.cost - before
 
-    assert cost(600) <= 2 * cost(4)
+    assert cost(600) <= 2 * cost(4), "a job costs more"
