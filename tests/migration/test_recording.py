@@ -9,12 +9,15 @@ import coord
 from coord.localserver import LocalServer
 from tests.migration import old, scenario
 from tests.migration.old import OldClient, recording
+from tests.repair.tools import problems, repairs
 from tests.support import topology
 from tests.support.space import Space
 
 
 def as_recorded(space):
-    seen, expected = scenario.describe(space.client(), space.env()), recording().seen
+    client = space.client()
+    seen, expected = scenario.describe(client, space.env()), recording().seen
+    assert (problems(client), repairs(client).count) == ((), 0)
     assert seen.keys() == expected.keys()
     # A job that was cancelled while it ran has ended when its lease was found dead.
     assert {name for name in seen if seen[name] != expected[name]} == {"job cancelling ended_at"}
@@ -49,7 +52,7 @@ def test_everything_is_as_it_was_and_runs_in_the_same_order(space):
 def test_what_was_taken_stays_taken_and_tokens_rise(recorded):
     state = recorded.keys.state
     head = recorded.redis.hget(state, "head")
-    ahead = 2**52.5 // 1  # the last token, as if Redis's clock had been set back since
+    ahead = (recorded.redis.time()[0] + 3600) * old.SECOND  # the last token, as if Redis's clock had been set back since
     recorded.redis.hset(state, "head", struct.pack("<d", ahead) + head[8:])
     client = recorded.client()
     with client.lock("abandoned", wait=0) as hold:
