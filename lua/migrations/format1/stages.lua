@@ -71,7 +71,7 @@ return {
 
     -- What stays taken
     stage(old.spent, resources.drop_rate, LIGHT),
-    stage(old.spent, resources.bequeath, RECORD),
+    stage(old.spent, resources.bequeath, HEAVY),
     stage(old.expiries, resources.convert_hold, HEAVY),
   },
 }
