@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -12,14 +13,19 @@ import venv
 import zipfile
 from importlib.metadata import PathDistribution, packages_distributions
 
+import httpx2
 import pytest
 
-from tests.support.space import ROOT
+from tests.support.space import ROOT, Process
+from tests.support.waiting import until
+
+
+def environment():
+    return {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "MYPYPATH")}
 
 
 def run(*command, cwd):
-    env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "MYPYPATH")}
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=110)
+    done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True, timeout=110)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -83,6 +89,32 @@ def test_the_demo_runs_from_the_wheel(programs, tmp_path):
     output = run(programs / "coord", "demo", "2", cwd=tmp_path)
     assert "All 7 checks passed" in output
     assert f"The programs are in {programs.parent}" in output
+
+
+def test_the_example_service_runs_from_the_wheel(programs, tmp_path):
+    command = [programs / "python", ROOT / "examples" / "newsletter", "--port=0"]
+    service = Process(command, environment(), tmp_path / "log", tmp_path)
+    try:
+        address = re.search(r"(http://\S+)/coord/", service.said("/coord/").log)[1]
+        with httpx2.Client(base_url=address, trust_env=False, timeout=30) as web:
+
+            def send(shop, recipients):
+                url = web.post(f"/shops/{shop}/campaigns", json={"subject": "Hi", "recipients": recipients}).json()[
+                    "url"
+                ]
+                return lambda: web.get(url).json()
+
+            large = send("megastore", [f"{number}@example.com" for number in range(5000)])
+            until(lambda: large()["sent"])
+            small = send("bakery", ["ada@example.com", "bob@example.invalid"])
+            assert until(lambda: small()["summary"]) == {"delivered": 1, "bounced": 1}
+            assert large()["status"] == "waiting"
+            assert "mail-provider" in web.get("/coord/tenant?name=megastore").text
+            assert web.post("/shops/bakery/campaigns", json={"recipients": "ada"}).status_code == 400
+        service.signal(signal.SIGINT)
+        assert service.wait() == 0, service.log
+    finally:
+        service.stop()
 
 
 def test_importing_coord_loads_neither_the_command_nor_the_worker(programs, tmp_path):
