@@ -92,7 +92,7 @@ class Run:
         """By the worker's own session, which remembers the grant, and sends this before the job's report."""
         session = self.environment.session
         with session.mutex:
-            session.post(Settle(session.holdings.spending, needs, token, cost))
+            session.post(Settle(session.holdings.spending, needs, token, cost, self.delivery.id))
 
     def limit(self, timeout: float) -> None:
         self.timeout, self.deadline = timeout, clock() + timeout

@@ -102,8 +102,8 @@ def locked(name: bytes) -> Args:
 # Rates
 
 
-def settle(spec: bytes, token: int, cost: int) -> Args:
-    return b"rate", b"settle", spec, token, cost
+def settle(spec: bytes, token: int, cost: int, job: Maybe[bytes] = False) -> Args:
+    return b"rate", b"settle", spec, token, cost, job
 
 
 def pause_rate(name: bytes, duration: int) -> Args:

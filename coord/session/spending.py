@@ -82,14 +82,14 @@ class Spending:
 class Settle(Cleanup):
     """Replaces the weights of rates that were granted with `token` by their true cost."""
 
-    def __init__(self, spending: Spending, needs: Sequence[Need], token: int, true_cost: int) -> None:
-        self._spending, self._token, self._true_cost = spending, token, true_cost
+    def __init__(self, spending: Spending, needs: Sequence[Need], token: int, true_cost: int, job: bytes = b"") -> None:
+        self._spending, self._token, self._true_cost, self._job = spending, token, true_cost, job
         self._changes = [need._replace(weight=true_cost - need.weight) for need in needs if need.weight != true_cost]
         self._send(needs)
 
     def _send(self, needs: Sequence[Need]) -> None:
         self._needs, self.cost = needs, 2 * len(needs) or 1
-        self.args = ops.settle(resources.pack(needs), self._token, self._true_cost)
+        self.args = ops.settle(resources.pack(needs), self._token, self._true_cost, self._job or False)
 
     def _note_refunds(self, stamp: int) -> None:
         changes, self._changes = self._changes, [change for change in self._changes if change.weight > 0]

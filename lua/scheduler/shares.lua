@@ -67,16 +67,21 @@ local function weight_of(tenant)
   return tenant == '' and 1 or schema.Tenant.get(tenant).weight
 end
 
--- The time for which a job uses up the scarcest of its rates, in as many slots as its queue has lately used. It has
--- to be slot-time, or a debt from when slots were scarce would take far too many jobs to pay off.
-local function rate_time(job, clock)
+-- The time for which a job uses up the scarcest of its rates, if the rate `settled` has that `cost`.
+local function scarcest(job, settled, cost)
   local time = 0
   for _, need in ipairs(job.needs) do
-    if need.per then time = math.max(time, need.weight * need.per / need.limit) end
+    if need.per then time = math.max(time, (need.family == settled and cost or need.weight) * need.per / need.limit) end
   end
+  return time
+end
+
+-- The same in as many slots as its queue has lately used. It has to be slot-time, or a debt from when slots were
+-- scarce would take far too many jobs to pay off.
+local function rate_time(job, clock)
   local slots = schema.Queue.get(job.queue).running + 1
   clock.slots = clock.slots and clock.slots + SLOW_SMOOTHING * (slots - clock.slots) or slots
-  return time * clock.slots
+  return scarcest(job) * clock.slots
 end
 
 -- Charges for a job that starts: for its units if a rate is what held it up, and otherwise for its slot. Only a start
@@ -100,18 +105,29 @@ function M.charge(job, in_turn)
   records.touch(share)
 end
 
+local function amend(share, clock, change)
+  local owed = change - share.credit
+  share.tag = (share.tag < 0 and clock.shows or share.tag) + math.max(owed, 0) / weight_of(share.tenant)
+  share.credit = math.max(-owed, 0)
+  records.touch(share)
+end
+
+-- Corrects the charge for the units of a running job, which has learnt the true `cost` of a rate.
+function M.settle(job, rate, cost)
+  local clock = clock_of(job.queue, job.rank)
+  if not (clock and clock.slots) or job.charge > 0 then return end
+  amend(share_of(clock.id, job.tenant), clock, (scarcest(job, rate, cost) - scarcest(job)) * clock.slots)
+end
+
 -- Corrects the charge for a job that has stopped.
 function M.correct(job)
   local clock, charged = clock_of(job.queue, job.rank), job.charge
   job.charge = 0
   if not clock then return end
   local share, length = share_of(clock.id, job.tenant), math.max(ctx.now - job.started, 1)
-  local owed = length - charged - share.credit
-  share.tag = (share.tag < 0 and clock.shows or share.tag) + math.max(owed, 0) / weight_of(job.tenant)
-  share.credit = math.max(-owed, 0)
+  amend(share, clock, length - charged)
   share.mean = share.mean > 0 and share.mean + SMOOTHING * (length - share.mean) or length
   clock.mean = clock.mean + SMOOTHING * (length - clock.mean)
-  records.touch(share)
 end
 
 function M.forget_clock(clock_id)

@@ -53,7 +53,7 @@ def black_hole(run):
 
 
 def _some_reply(run):
-    return run.random.choice([b"acquire", b"release", b"enqueue", b"exchange", b"beat", b"granted"])
+    return run.random.choice([b"acquire", b"release", b"enqueue", b"claim", b"report", b"settle", b"beat", b"granted"])
 
 
 def drop_reply(run):

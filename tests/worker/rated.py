@@ -37,3 +37,10 @@ def then(estimate, cost, what):
 def then_hang(estimate, cost):
     _settle(estimate, cost)
     time.sleep(60)
+
+
+@coord.task(needs=[coord.Rate("shared", 200, per=0.1, weight="{estimate}")], tenant="{tenant}")
+async def for_tenant(tenant, estimate, cost):
+    job = coord.aio.current_job()
+    await job.settle("shared", cost)
+    return job.token

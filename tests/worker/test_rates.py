@@ -1,5 +1,7 @@
 """Jobs whose rates are weighed by their arguments, settled and paused."""
 
+from collections import Counter
+
 import pytest
 
 import coord
@@ -70,3 +72,16 @@ def test_the_testing_tools_run_a_task_that_settles(fleet):
     fleet.client.enqueue_many([task.call(90, 2) for task in rated.KINDS])
     assert coord.testing.run_jobs(fleet.client) == 4
     assert used(fleet.space) == [8, 8]
+
+
+def test_tenants_share_a_rate_by_their_true_costs(space, client):
+    space.keep("settings")
+    estimates = {"low": 4, "exact": 20, "high": 80}
+    client.set_rate("shared", 0)
+    jobs = {
+        it: client.enqueue_many([rated.for_tenant.call(it, n, 20) for _ in range(50)]) for it, n in estimates.items()
+    }
+    client.set_rate("shared", None)
+    starts = sorted((job.result(30), tenant) for tenant in jobs for job in jobs[tenant])
+    first = Counter(tenant for _, tenant in starts[:105])
+    assert all(25 <= first[tenant] <= 45 for tenant in estimates), first
