@@ -53,7 +53,7 @@ def test_a_paused_tenant_holds_up_nobody(client, drain):
 
 def test_max_waiting_is_for_each_tenant_and_says_which_were_taken(client, drain):
     client.set_queue("default", max_waiting=2)
-    with pytest.raises(coord.Busy, match="tenant 'a'.*3 of 4 calls") as refused:
+    with pytest.raises(coord.Busy, match=r"tenant 'a'.*3 of 4 calls") as refused:
         client.enqueue_many(convert.call(org, n).options(id=str(n)) for n, org in enumerate("aaab"))
     assert [job and job.id for job in refused.value.jobs] == ["0", "1", None, "3"]
     assert not client.enqueue(convert.call("a"), id="0").created
@@ -78,7 +78,7 @@ def test_what_is_taken_of_many_batches_is_each_tenants_first(client, drain):
 
 def test_an_id_of_another_task_refuses_only_that_call(client, drain):
     client.enqueue(convert.call("a"), id="theirs")
-    with pytest.raises(coord.IdInUse, match="belongs to a job of .*convert") as refused:
+    with pytest.raises(coord.IdInUse, match=r"belongs to a job of .*convert") as refused:
         client.enqueue_many(perishable.call().options(id=name, expires=60) for name in ("one", "theirs", "two"))
     assert [job and job.id for job in refused.value.jobs] == ["one", None, "two"]
     assert drain() == 3

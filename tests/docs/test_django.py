@@ -37,7 +37,8 @@ connection_created.connect(lambda connection, **_: opened.append(connection), we
 
 class Refused(Exception): ...
 
-@task(takes_context=True, retries=1, backoff=0, lock="n:{n}", needs=[coord.Semaphore("s", 2)])
+@task(takes_context=True, retries=1, backoff=0, lock="n:{n}", tenant="org-{n}", expires=600,
+      needs=[coord.Semaphore("s", 2)])
 def second_time(context, n: pathlib.Path):
     if context.attempt == 1:
         raise Refused
@@ -109,6 +110,10 @@ def test_a_worker_runs_every_apps_tasks_and_django_reads_their_results(space):
         result = ended(second_time.using(id="twice", meta={"a": 1}).enqueue("x"))
         assert (result.status, result.attempts) == ("SUCCESSFUL", 2)
         assert result.return_value == ["twice", ["x"], "x", {"a": 1}]
+        assert client().job("twice").info().tenant == "org-x"
+        late = ended(second_time.using(expires=timezone.now(), tenant="late").enqueue("y"))
+        assert (late.status, late.attempts, client().job(late.id).info().tenant) == ("FAILED", 0, "late")
+        assert "expired" in late.errors[0].traceback
         assert result.enqueued_at <= result.started_at <= result.finished_at
 
         for how, kind in {"builtin": KeyError, "own": Refused, "result": TypeError}.items():

@@ -46,7 +46,7 @@ def ready(task: Task[Any, Any], job_id: str, args: Any, kwargs: Any) -> Result:
 
 def _errors(info: JobInfo) -> list[TaskError]:
     if info.status is JobStatus.CANCELLED:
-        return [TaskError(exception_class_path="coord.JobCancelled", traceback="the job was cancelled")]
+        return [TaskError(exception_class_path="coord.JobCancelled", traceback=info.error or "the job was cancelled")]
     if not info.error:
         return []
     # An exception is stored as Python prints it. Any other error is a sentence of coord's.
