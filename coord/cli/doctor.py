@@ -10,8 +10,9 @@ import click
 
 import coord
 from coord.cli._common import PATIENCE, Exit, connection_options, json_option, print_json
+from coord.cli._data import after_any_rebuild, rebuild, recent_repair
 from coord.errors import Unsuitable
-from coord.flows import snapshot
+from coord.flows import repair, snapshot
 from coord.inspect.phrases import RECOVERING, counted
 from coord.inspect.why import Inquiry
 from coord.protocol.script import Keys
@@ -102,9 +103,25 @@ def _server(client: coord.Client) -> Iterator[Finding]:
             yield from (*_memory(facts), _persistence(facts), _replicas(facts), _latency(wire, client.lease))
 
 
+def _data(client: coord.Client) -> list[Finding]:
+    """A check that fails, or any renewal, may begin a repair by itself. So that is looked for last."""
+    verdict = client._driver.run(repair.check())
+    way = client._driver.link.primary.engine.way
+    findings = [Finding("engine", "ok", f"it runs by {way} in namespace {client.namespace!r}")]
+    if verdict.problems:
+        findings.append(Finding("data", "fail", f"{'; '.join(verdict.problems)}; run `coord doctor --repair`"))
+    if verdict.partial:
+        lack = "this user may not run HSCAN, which a whole check and any repair need; add +hscan to its ACL"
+        findings.append(Finding("data", "warn", lack))
+    elif not verdict.problems:
+        findings.append(Finding("data", "ok", "its records, lists and counts agree"))
+    if words := recent_repair(client):
+        findings.append(Finding("repairs", "warn", words))
+    return findings
+
+
 def _namespace(client: coord.Client) -> Iterator[Finding]:
     state, inquiry = client.snapshot(resources=0, tickets=0), Inquiry(client)
-    yield Finding("engine", "ok", f"it runs in namespace {client.namespace!r}")
     if state.recovering:
         yield Finding("recovery", "warn", RECOVERING.sentence)
     stuck = [(queue, found) for queue in state.queues if (found := inquiry.unserved(queue))]
@@ -121,12 +138,15 @@ def _namespace(client: coord.Client) -> Iterator[Finding]:
             yield Finding("cron", "warn", f"{late}; start a worker that knows it, or use `coord cron remove`")
 
 
-def _examine(client: coord.Client) -> list[Finding]:
+def _examine(client: coord.Client, mend: bool) -> list[Finding]:
     findings: list[Finding] = []
     try:
         for finding in _server(client):
             findings.append(finding)
         if not any(finding.level == "fail" for finding in findings if finding.check in ("server", "replicas")):
+            if mend:
+                rebuild(client)
+            findings += after_any_rebuild(_data, client)
             findings += _namespace(client)
             if not any(finding.check == "queues" for finding in findings):
                 findings.append(Finding("queues", "ok", "none has jobs that no live server can run"))
@@ -136,15 +156,16 @@ def _examine(client: coord.Client) -> list[Finding]:
 
 
 @click.command("doctor")
+@click.option("--repair", "mend", is_flag=True, help="First rebuild all that can be derived from the records.")
 @json_option
 @connection_options
-def command(url: str | None, namespace: str | None, as_json: bool) -> None:
-    """Check Redis's settings, and look for queues that cannot run.
+def command(url: str | None, namespace: str | None, mend: bool, as_json: bool) -> None:
+    """Check Redis's settings and the namespace's data, and look for queues that cannot run.
 
     It exits with 1 if a check fails. Warnings alone do not fail it.
     """
     with coord.Client(url, namespace, unavailable_after=PATIENCE) as client:
-        findings = _examine(client)
+        findings = _examine(client, mend)
     if as_json:
         print_json(findings)
     for found in [] if as_json else findings:

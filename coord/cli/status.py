@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 
 import coord
 from coord.cli._common import json_option, print_json, with_client
+from coord.cli._data import recent_repair
 from coord.cli._tables import cell, console, level, table
 from coord.flows.snapshot import QueueInfo, ResourceInfo, ServerInfo, Snapshot, TenantInfo, TicketInfo, busiest_tenants
 from coord.inspect import levels
@@ -101,6 +102,8 @@ def _view(client: coord.Client, top: int, tickets: int) -> Iterator[RenderableTy
     yield cell(f"Namespace {client.namespace!r} on {client._endpoint}, {others}, {state.taken_at:%H:%M:%S} UTC", "bold")
     if state.recovering:
         yield cell(RECOVERING.finished().sentence, "red")
+    if words := recent_repair(client):
+        yield cell(f"{words[0].upper()}{words[1:]}.", "yellow")
     if not (state.servers or state.queues or state.tenants or state.resources):
         yield "No workers, jobs or holds."
     for queue in state.queues[:EXPLAINED]:

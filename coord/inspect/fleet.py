@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 import coord
 from coord.checks import text
-from coord.flows import snapshot
+from coord.flows import repair, snapshot
 from coord.flows.snapshot import QueueInfo, ServerInfo
 from coord.inspect import demand
 from coord.inspect.ages import Aged, Ages
@@ -23,13 +23,14 @@ log = logging.getLogger("coord.monitor")
 
 PERIODS = 5  # of one rate
 
-# The name after `coord_`: its meaning, then its labels. All are gauges.
+# The name after `coord_`: its meaning, then its labels. All but `repairs` are gauges.
 GAUGES = {
     "up": ("Whether the monitor could read Redis.",),
     "clients": ("Clients with a lease, the monitor's included.",),
     "recovering": ("Whether grants are paused after a restart or a failover.",),
     "recovery_absent_clients": ("Clients that the pause still waits for.",),
     "recovery_start_timestamp_seconds": ("When the latest pause began.",),
+    "repairs": ("Times that the namespace was rebuilt or wiped.",),
     "holds": ("Holds that have been granted.", "kind"),
     "reservations": ("Kept for those that wait for something else.", "kind"),
     "waiters": ("Clients and jobs in line.", "kind"),
@@ -76,7 +77,7 @@ class Reading:
 
     def metrics(self, namespace: str) -> Iterator[Metric]:
         for gauge, series in self.values.items():
-            family = Family("gauge", f"coord_{gauge}", *GAUGES[gauge])
+            family = Family("counter" if gauge == "repairs" else "gauge", f"coord_{gauge}", *GAUGES[gauge])
             for labels, value in series.items():
                 family.add(value, *labels)
             yield family.metric(**{NAMESPACE: namespace})
@@ -107,6 +108,7 @@ class Fleet(Collector):
         reading.put("recovering", summary.paused)
         reading.put("recovery_absent_clients", summary.absent)
         reading.put("recovery_start_timestamp_seconds", summary.epoch / 1e6)
+        reading.put("repairs", (yield from repair.history()).count)
         reading.put("tenants", summary.tenants)
         reading.put("tenants_running", summary.busy_tenants)
         ages = yield from self._ages.read()

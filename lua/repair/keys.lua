@@ -26,7 +26,8 @@ end
 
 local function fault_of(key)
   local found = redis.pcall(head.SENTINELS[key].command, ctx.keys[key], head.SENTINELS[key].name)
-  if type(found) ~= 'table' then return not found and 'was deleted' end
+  if not found then return 'was deleted' end
+  if type(found) ~= 'table' then return key == 'state' and not tonumber(found) and 'has a garbled format' end
   return found.err:find('WRONGTYPE', 1, true) and 'has the wrong type' or error(found.err, 0)
 end
 

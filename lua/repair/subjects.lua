@@ -98,7 +98,7 @@ plain('crew', schema.Crew)
 plain('history', schema.History)
 plain('recovery', schema.Recovery)
 
-S.call = { noun = 'last call of lease', prefix = 'L', entries = function() end }
+S.call = { noun = 'call', prefix = 'L', entries = function() end }
 
 function S.call.get(lease)
   return head.last_call(lease).epoch and head.last_call(lease)
@@ -288,6 +288,7 @@ local function ticket_or_job(id)
 end
 
 local function limited(name)
+  assert(needs.kind(name))
   return M.of_field('state', name)
 end
 

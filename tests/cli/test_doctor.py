@@ -15,7 +15,7 @@ def test_warnings_do_not_fail_it(cli):
     assert levels.pop("latency") in ("ok", "warn")
     assert levels.pop("replicas") == "warn"
     assert levels == dict.fromkeys(
-        ["connection", "server", "eviction", "memory", "persistence", "engine", "queues"], "ok"
+        ["connection", "server", "eviction", "memory", "persistence", "engine", "data", "queues"], "ok"
     )
 
 

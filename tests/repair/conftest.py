@@ -1,5 +1,6 @@
 import pytest
 
+from tests.repair.stand import Scene
 from tests.support.topology import Single
 
 
@@ -16,3 +17,11 @@ def deployed(request, topology, tmp_path):
     space.redis = topology.node.admin
     yield space
     space.close(check=getattr(request.node, "passed", False))
+
+
+@pytest.fixture
+def scene(server):
+    with server.connect() as redis:
+        scene = Scene(redis)
+        yield scene
+        redis.delete(*scene.keys.all)

@@ -56,7 +56,7 @@ def test_holds_and_jobs_outlast_the_loss_of_a_key(deployed, lost, caplog):
     if lost == "jobs":
         assert {"jobs that were waiting: 5", f"job '{waiting[0].id}'"} <= set(repair.lost)
     assert bool(repair.lost) == (lost not in ("backlog", "ended"))
-    assert problems(holder) == ()
+    assert (problems(holder), repairs(holder).count) == ((), 1)
 
 
 @pytest.mark.parametrize("lost", ["state", "all"])
