@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+from itertools import pairwise
 
 import coord
 from coord.localserver import LocalServer
@@ -62,9 +63,12 @@ def test_watch_follows_changes_and_outlasts_an_outage(make_space):
 
 def test_the_work_does_not_grow_with_the_backlog(make_space):
     def commands_run(*words):
-        before = space.redis.info("stats")["total_commands_processed"]
-        cli(*words)
-        return space.redis.info("stats")["total_commands_processed"] - before
+        """The least of several runs, as now and then a renewal takes a step of the engine's check for damage."""
+        totals = [space.redis.info("stats")["total_commands_processed"]]
+        for _ in range(4):
+            cli(*words)
+            totals.append(space.redis.info("stats")["total_commands_processed"])
+        return min(after - before for before, after in pairwise(totals))
 
     with LocalServer() as server:
         space = make_space(server.url)
