@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bench.commands import Command
-from bench.jobs import Drain, Enqueue, ToStart
+from bench.jobs import Drain, Enqueue, ToStart, Tree
 from bench.locks import Processes, Shards, Tasks, Threads
 from bench.queues import Shape
 from bench.rates import MeteredApi
@@ -72,6 +72,16 @@ def _jobs() -> list[Row]:
         *twin(single, "asyncio", "Enqueue one by one, asyncio"),
         Row("start", "Enqueue to start, idle worker", ToStart(), QUEUES, both(1, 1), "p50"),
     ]
+
+
+def _trees() -> list[Row]:
+    celery, plain = ("celery prefork", "celery threads"), (FAR, LOOPBACK)
+    rows = (
+        ("group", "A group of 10,000 and its join, against Celery's chord", Tree(), celery, 10),
+        ("group-flows", "The same, against BullMQ's flows", Tree(), ("bullmq",), 5),
+        ("chain", "Steps of a chain", Tree(chain=True), celery, 10),
+    )
+    return [Row(*row, both(times, times), settings=plain, needs="Group") for *row, times in rows]
 
 
 def _work() -> list[Row]:
@@ -217,6 +227,7 @@ def _commands() -> list[Row]:
 ROWS = [
     *_locks(),
     *_jobs(),
+    *_trees(),
     *_work(),
     *_confirmation(),
     *_features(),

@@ -39,6 +39,12 @@ async def permitted(number: int) -> int:
     return number
 
 
+@coord.task
+async def step(number: int, last: int) -> int | coord.Call[int]:
+    await tally.work_async(number)
+    return step.call(number + 1, last) if number < last else number
+
+
 class Contender(Queue):
     """Its set-ups: `def` for such jobs, and `asyncio` to enqueue with that client."""
 
@@ -68,6 +74,12 @@ class Contender(Queue):
             await self.aio.enqueue_many(map(self.call, numbers))
         else:
             self.client.enqueue_many(map(self.call, numbers))
+
+    async def put_group(self, numbers: range) -> None:
+        self.client.enqueue(coord.Group(map(self.call, numbers[:-1]), then=self.call(numbers[-1])))
+
+    async def put_chain(self, numbers: range) -> None:
+        self.client.enqueue(step.call(numbers[0], numbers[-1]))
 
     async def waiting(self) -> int:
         return sum(queue.waiting for queue in self.client.snapshot().queues)

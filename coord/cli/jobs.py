@@ -11,7 +11,8 @@ import coord
 from coord import JobInfo, JobStatus
 from coord.cli._changes import COMMANDS, ENDED, LIVE
 from coord.cli._common import json_option, print_json, say, with_client
-from coord.flows.jobinfo import Listing
+from coord.flows.jobinfo import Listing, Progress
+from coord.inspect import branches
 from coord.inspect.why import explain_job
 from coord.session.wording import span
 
@@ -42,6 +43,8 @@ def _row(job: JobInfo) -> Sequence[object]:
         detail = "for its next step" if job.tree.step else f"for {job.tree.open:,} of {job.tree.children:,} children"
     elif job.status is JobStatus.RUNNING:
         detail = f"on {job.server}" + ", cancelling" * job.cancelling
+    if job.progress and not job.ended_at:
+        detail = ", ".join(filter(None, [detail, branches.progress(job.progress)]))
     return job.id, f"{job.status} {wording.format(span(abs(offset)))}", job.queue, job.task, job.tenant, detail
 
 
@@ -83,6 +86,8 @@ def list_(
 def _shown(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S} UTC"
+    if isinstance(value, Progress):
+        return branches.progress(value)
     return ", ".join(map(repr, value)) if isinstance(value, tuple) else str(value)
 
 
@@ -91,13 +96,15 @@ def _shown(value: object) -> str:
 @json_option
 @with_client
 def show(client: coord.Client, job_id: str, as_json: bool) -> None:
-    """Show a job, with its arguments and its traceback."""
+    """Show a job, with its arguments, its tree and its traceback."""
     job = client.job(job_id).info()
     if as_json:
         return print_json(job)
     facts = {field.name.replace("_", " "): getattr(job, field.name) for field in fields(job)}
     traceback = facts.pop("traceback") or ""
-    say(*(f"{name:<12} {_shown(value)}" for name, value in facts.items() if value))
+    say(*(f"{name:<12} {_shown(value)}" for name, value in facts.items() if value and name != "tree"))
+    if job.tree:
+        say("", *branches.draw(client, job))
     say(
         "",
         *(

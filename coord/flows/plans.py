@@ -47,7 +47,7 @@ class _Body(bodies.Upload):
 
 
 def _pack(page: list[Order]) -> bytes:
-    return msgpack.packb(page, use_bin_type=False)  # type: ignore[no-any-return]  # cmsgpack cannot read `bin`
+    return msgpack.packb(page, use_bin_type=False)  # cmsgpack cannot read `bin`
 
 
 class Planner:

@@ -12,6 +12,7 @@ from coord.checks import Duration
 from coord.resources import Lock, Resource, Template
 from coord.tasks.annotations import Annotations
 from coord.tasks.call import NO_OPTIONS, Call, decode_body, encode_arguments, expiry
+from coord.tasks.group import Group
 from coord.tasks.names import Registry, default_names
 from coord.templates import Pattern
 lazy from coord.tasks.cron import Cron
@@ -140,7 +141,16 @@ class Task[**P, Returned, R]:
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Returned:
         return self.function(*args, **kwargs)
 
-    def call(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
+    # Where the function returns a call or a group, the job's result is theirs.
+    @overload
+    def call[T](self: Task[P, object, Call[T] | Group[T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
+    @overload
+    def call[T](
+        self: Task[P, object, Call[T] | Group[T] | None], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Call[T | None]: ...
+    @overload
+    def call[T](self: Task[P, object, T | Call[T] | Group[T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
+    def call(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[Any]:
         """Describes a call for `client.enqueue`. Raises `TypeError` if the arguments do not fit or cannot be sent."""
         self._check_arguments(args, kwargs)
         annotations = self._annotations
@@ -150,7 +160,7 @@ class Task[**P, Returned, R]:
             body = encode_arguments(self.name, self._parameters, *annotations.dump(*values))
         else:
             body = encode_arguments(self.name, self._parameters, args, kwargs)
-        call: Call[R] = object.__new__(Call)
+        call: Call[Any] = object.__new__(Call)
         (name, queue), spec, tenant, result = self._stored, b"", b"", annotations.result
         if self.template or self._tenant or not queue:
             queue, spec, tenant = self._declared(*values)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import copy_context
 from datetime import UTC, datetime
 from typing import Any
@@ -41,11 +41,11 @@ def _run(task: AnyTask, run: Run) -> Verdict:
 def run_jobs(client: BaseClient[Any, Any], *, server: str = "test", most: int = 10_000) -> int:
     """Runs the queued jobs of the imported tasks one by one in this thread, and returns how many ran.
 
-    Delays and backoffs are skipped, and retries and jobs that jobs enqueue are run too. Limits and keys
+    Delays and backoffs are skipped, and retries and jobs that jobs enqueue or return are run too. Limits and keys
     hold, so a job that waits for one is left waiting. `process` and `timeout` are ignored.
     """
-    with copy_client(client, coord.Client) as own:
-        slots = Slots(JobEnvironment(server, own), Options([], server, max_jobs=1), known_tasks())
+    with copy_client(client, coord.Client) as own, closing(JobEnvironment(server, own)) as environment:
+        slots = Slots(environment, Options([], server, max_jobs=1), known_tasks())
         driver, count = own._driver, 0
         driver.run(ask(slots.register()))
         while True:

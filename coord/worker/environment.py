@@ -5,6 +5,7 @@ from typing import Any
 
 import coord.aio
 from coord.api.client import BaseClient
+from coord.session import closing
 from coord.session.session import Session
 from coord.session.stats import ClientStats
 
@@ -37,3 +38,9 @@ class JobEnvironment:
                 kind = coord.aio.Client if asynchronous else coord.Client
                 client = self._clients[asynchronous] = copy_client(self._model, kind, self.stats)
             return client
+
+    def close(self) -> None:
+        """Ends the leases of the jobs' clients, for a process that lives on. It blocks."""
+        for client in self._clients.values():
+            closing.begin(client._driver.session, keep=lambda _: False)
+            client._driver.link.closed.wait(client.lease)

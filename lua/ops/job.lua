@@ -136,8 +136,9 @@ function M.await(id, token, awaited, holds, before)
   return lacking
 end
 
--- For tests: makes the first scheduled job due now. Returns whether there was one.
+-- For tests: makes the first scheduled job due now. Returns whether there was one, or work is left over.
 function M.hasten()
+  if ctx.head.paused == 0 and ctx.head.chore <= ctx.now then return true end
   local job = places.first_scheduled()
   if job then lifecycle.hasten(job) end
   return job and true

@@ -38,7 +38,7 @@ def test_the_whole_demo_passes_on_its_own_server_whatever_the_settings(space, sc
         "MSP Integration",
         "Peak",
         "billing locks ledger",
-        "20 checks passed",
+        "22 checks passed",
     ):
         assert shown in demo.log
     assert space.redis.keys(f"coord:{{{space.name}}}*") == []
@@ -60,11 +60,11 @@ def test_nothing_is_left_when_it_is_stopped(space, scratch, how):
 
 
 def test_a_broken_promise_is_named_and_fails_the_command(monkeypatch):
-    monkeypatch.setattr(limiter, "play", lambda _: {style: ["A1 start"] for style in limiter.STYLES})
+    monkeypatch.setattr(limiter, "play", lambda _: {style: ["A1 start"] for style in limiter.STYLES | limiter.AS_JOBS})
     result = CliRunner().invoke(main, ["demo", "1"])
     assert result.exit_code == 1
     assert "BROKEN Limiter for the run" in result.output
-    assert "3 of 3 checks failed" in result.output
+    assert "5 of 5 checks failed" in result.output
 
 
 def test_a_program_that_fails_is_reported_with_its_output(monkeypatch):

@@ -32,6 +32,11 @@ def test_a_limiter_that_is_taken_again_is_waited_for_at_the_back(files):
     assert files["each-loop"] == loops("A1 B1 C1 A2 B2 C2")
 
 
+@pytest.mark.parametrize("style", ["whole-run", "each-loop"])
+def test_chains_of_jobs_give_the_same_order_though_a_worker_is_killed(files, style):
+    assert files[f"{style} as jobs"] == files[style]
+
+
 def failing(files):
     return [number for number, check in enumerate(limiter.check(files)) if not check.kept]
 
@@ -39,7 +44,7 @@ def failing(files):
 def test_the_checks_tell_each_file_from_a_wrong_one(files):
     assert failing(files) == []
     for number, style in enumerate(files):
-        wrong = [lines for other, lines in files.items() if other != style] + [files[style][:-1], files[style] * 2, []]
+        wrong = [lines for lines in files.values() if lines != files[style]] + [files[style][:-1], files[style] * 2, []]
         for lines in wrong:
             assert failing(files | {style: lines}) == [number]
 

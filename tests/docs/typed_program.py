@@ -164,3 +164,28 @@ def mistakes() -> None:
     coord.task(retries="3")  # type: ignore[call-overload]
     coord.Clint()  # type: ignore[attr-defined]
     aclient.ping()  # type: ignore[unused-coroutine]
+
+
+@coord.task
+def chained(n: int) -> str | coord.Call[str]:
+    return chained.call(n - 1) if n else "end"
+
+
+@coord.task
+async def fanned(n: int) -> coord.Group[list[str]] | None:
+    async for child in coord.aio.current_job().children:
+        await child.result()
+    return coord.Group(chained.call(i) for i in range(n)) if n else None
+
+
+@coord.task
+def joined() -> coord.Group[float]:
+    coord.current_job().progress(len(coord.current_job().children), 10, "rows")
+    return coord.Group([fanned.call(1), chained.call(1)], then=bare.call(1), otherwise=chained.call(0))
+
+
+def trees() -> None:
+    assert_type(client.enqueue(chained.call(3)).result(), str)
+    assert_type(client.enqueue(fanned.call(3)).result(), list[str] | None)
+    assert_type(client.enqueue(joined.call()).result(), float)
+    assert_type(client.enqueue(coord.Group([joined.call()])).result(), list[float])
