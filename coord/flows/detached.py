@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from coord import checks
 from coord.checks import Duration
-from coord.errors import LeaseLost
+from coord.errors import EngineError, LeaseLost
 from coord.protocol import ops
 from coord.session.session import Session
 from coord.session.steps import Cleanup, DurableOp, Flow, ask
@@ -49,7 +49,15 @@ def extend_detached(ticket: str | DetachedHold, ttl: Duration) -> Flow[None]:
         raise LeaseLost(f"the detached hold {ticket} has ended")
 
 
+class _Release(Cleanup):
+    durable = True
+
+    def fail(self, error: Exception) -> None:
+        """A call that failed in the engine is not sent again, and no new lease sweeps a detached hold."""
+        if isinstance(error, EngineError) and not self.ready:
+            self.error = error
+        self.signal()
+
+
 def release_detached(ticket: str | DetachedHold) -> Flow[bool]:
-    op = Cleanup(*ops.release(_detached_id(ticket)))
-    op.durable = True
-    return bool((yield from ask(op)))
+    return bool((yield from ask(_Release(*ops.release(_detached_id(ticket))))))

@@ -7,6 +7,7 @@ local lists = require('store.lists')
 local losses = require('repair.losses')
 local names = require('store.names')
 local records = require('store.records')
+local schema = require('store.schema')
 local subjects = require('repair.subjects')
 local timers = require('leases.timers')
 
@@ -20,11 +21,19 @@ function M.head()
   facts.idle, facts.recheck, facts.shared, facts.waiting = 0, 0, 0, 0
 end
 
+local function restore_pause(name, ends)
+  local rate = name and schema.Rate.get(name)
+  if not rate or rate.stored then return end
+  rate.paused_until = ends
+  records.touch(rate)
+end
+
 -- An entry is the last trace of a record that is gone. True if the entry stays: only the log knows a rate's units.
 local function take_leave(key, entry)
   local list_name = subjects.list_of(key, entry)
-  local id, _, _, _, owner = lists[list_name]:parse(entry)
+  local id, time, _, _, owner = lists[list_name]:parse(entry)
   if list_name == 'spent' then return subjects.of_field('state', owner) == S.resource end
+  if list_name == 'chores' then restore_pause(id:match('^pause due\253(.*)$'), time) end
   local whose = subjects.OF_LIST[list_name]
   if not whose then return end
   local subject, name = whose(id, owner)

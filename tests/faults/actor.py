@@ -23,7 +23,11 @@ from tests.faults.workload import Workload
 async def repeat(workload, step):
     try:
         while not workload.stopping:
-            await step()
+            try:
+                await step()
+            except coord.EngineError:
+                if not (workload.folder / "damaged").exists():
+                    raise
     except Exception:
         workload.record(Failed(workload.who, traceback.format_exc()))
 

@@ -87,6 +87,32 @@ def restart_empty(run):
     _restart(run, "nothing")
 
 
+def _delete(run, *names):
+    """Half of the time, the holder of a lock does not see it happen. From now on a call may raise `EngineError`."""
+    primary, keys = run.topology.primary(), run._space.keys.all
+    (run.folder / "damaged").touch()
+    if run.random.random() < 0.5:
+        primary.proxy.black_hole(named(run.camper()))
+    primary.admin.delete(*[key for key in keys if key.decode().endswith(names)])
+    _linger(run)
+
+
+def delete_a_list(run):
+    _delete(run, run.random.choice(["index", "backlog", "ended"]))
+
+
+def delete_state(run):
+    _delete(run, "state")
+
+
+def delete_jobs(run):
+    _delete(run, "jobs")
+
+
+def delete_all(run):
+    _delete(run, "")
+
+
 def stop_replica(run):
     primary = run.topology.primary()
     run.random.choice([node for node in run.topology.shard if node is not primary]).freeze()
@@ -130,5 +156,6 @@ def cut_off_from_sole_replica(run):
 
 
 FORGETTING = {restart_from_snapshot, restart_empty, fail_over_to_sole_replica, cut_off_from_sole_replica}
+FORGETTING |= {delete_state, delete_jobs, delete_all}
 OF_A_PAIR = [stop_replica, restart_replica, fail_over_to_sole_replica, cut_off_from_sole_replica]
 ANYWHERE = [kill_client, stop_client, kill_worker, stop_worker, reset, black_hole, drop_reply, delay_reply]

@@ -22,6 +22,8 @@ from tests.support.topology import Cluster, ClusterPairs, MovingAddress, Sentine
 ROUNDS = {
     "single": (Single, 0.75, 4 * [*nemesis.ANYWHERE, nemesis.restart_with_log]),
     "forgetful": (Single, 1.0, [*nemesis.ANYWHERE, *6 * [nemesis.restart_from_snapshot, nemesis.restart_empty]]),
+    "lost-lists": (Single, 1.0, [*nemesis.ANYWHERE, *12 * [nemesis.delete_a_list]]),
+    "lost-records": (Single, 1.0, 4 * [nemesis.delete_state, nemesis.delete_jobs, nemesis.delete_all]),
     "sentinel": (
         Sentinel,
         1.0,

@@ -128,10 +128,8 @@ def test_the_work_of_a_scrape_does_not_grow_with_the_backlog(make_space):
         client, commands = space.client(lease=600), []
         for round_, count in enumerate((2500, 10000)):
             client.enqueue_many(tasks.keyed.call(f"{round_}-{i // 2}") for i in range(2 * count))
-            fleet = Fleet(client)
-            before = space.redis.info("stats")["total_commands_processed"]
-            assert Scrape(fleet)("coord_queue_jobs", status="waiting") == (5000, 25000)[round_]
-            commands.append(space.redis.info("stats")["total_commands_processed"] - before)
+            commands.append(space.commands_run(lambda: Scrape(Fleet(client))))
+            assert Scrape(Fleet(client))("coord_queue_jobs", status="waiting") == (5000, 25000)[round_]
         client.close()
     assert commands[1] < 1.1 * commands[0]
 

@@ -39,20 +39,14 @@ def look(web, viewers, path="/"):
         return list(pool.map(web.get, [path] * viewers))
 
 
-def commands(space, function):
-    before = space.redis.info("stats")["total_commands_processed"]
-    function()
-    return space.redis.info("stats")["total_commands_processed"] - before
-
-
 def test_twenty_viewers_share_one_read(space, web, monkeypatch):
     space.client(lease=600).enqueue_many(tasks.keyed.call(number) for number in range(100))
     web.get("/")
     monkeypatch.setattr(readings, "FRESH", 0)
-    one = commands(space, lambda: web.get("/"))
+    one = space.commands_run(lambda: web.get("/"))
     monkeypatch.setattr(readings, "FRESH", 600)
     with TestClient(Console(space.client(lease=600), hosts=["testserver"])) as other:
-        assert one / 2 < commands(space, lambda: look(other, 20)) < 2 * one
+        assert one / 2 < space.commands_run(lambda: look(other, 20)) < 2 * one
 
 
 def test_a_page_costs_no_more_with_a_longer_backlog(space, web, monkeypatch):
@@ -61,7 +55,7 @@ def test_a_page_costs_no_more_with_a_longer_backlog(space, web, monkeypatch):
     paths = "", "queue?name=default", "jobs?status=waiting", "resources", "search?q=nothing"
     for size in (2000, 6000):
         client.enqueue_many(tasks.keyed.call(f"{size}:{number // 2}") for number in range(size))
-        costs.append([commands(space, lambda path=path: web.get(f"/{path}").raise_for_status()) for path in paths])
+        costs.append([space.commands_run(lambda path=path: web.get(f"/{path}").raise_for_status()) for path in paths])
     assert all(large < small * 1.2 + 100 for small, large in zip(*costs, strict=True)), costs
 
 

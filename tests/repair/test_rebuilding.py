@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from coord.protocol import ops, queries
-from tests.repair.stand import NO_LEASE, SECOND, TERM, Refused, lock, order
+from tests.repair.stand import NO_LEASE, SECOND, TERM, Refused, lock, order, pack
 
 
 
@@ -120,3 +120,12 @@ def test_damage_that_keeps_coming_back_is_mended_ever_more_rarely(scene):
             scene.beat("holder")
         scene.join("holder")
     assert 3 < scene.repairs().count < 10
+
+
+def test_a_record_that_can_be_read_but_not_filed_does_not_stop_the_rebuild(scene):
+    stored = scene.redis.hget(scene.keys.jobs, "jacme1")
+    scene.redis.hset(scene.keys.jobs, "jacme1", stored + pack({"kept": []}))
+    scene.call("holder", ops.rebuild())
+    scene.check_in()
+    assert scene.redis.hexists(scene.keys.jobs, "!jacme1")
+    assert scene.problems() == []

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
+import msgpack
 import redis
 
 import coord
@@ -128,6 +129,13 @@ class Space:
 
     def await_waiters(self, name, count):
         until(lambda: (found := self.resource(name)) and found.waiting == count, f"{count} waiting for {name!r}")
+
+    def commands_run(self, function):
+        """By the whole server meanwhile. The check that renewals take further now and then is put off for good."""
+        self.redis.hset(self.keys.state, "Repair", msgpack.packb([0, 0, "", False, 0, 0, False, 2**52]))
+        before = self.redis.info("stats")["total_commands_processed"]
+        function()
+        return self.redis.info("stats")["total_commands_processed"] - before
 
     def keep(self, *what):
         """What the test means to leave: "jobs" (ended ones), "backlog", "settings", "rates", "cron" or "everything"."""
