@@ -110,7 +110,7 @@ def fill(client):
         with client.hold(RATE):
             pass
     client.job("cancelling").cancel()
-    enqueue(client, "ended", plain, "cancelled").cancel()
+    enqueue(client, "ended", plain, "expired").cancel()  # it is kept for ten minutes, and no option changes that
     client.set_limit("shut", 0)
     client.set_limit("idle", 7)
     client.set_queue("order", maximum=4, servers=["here", "there"], paused=True)
@@ -158,7 +158,7 @@ def runs(folder):
 
 def describe(client, env):
     """What a user can see of the jobs and the settings, as text."""
-    jobs = {job.id: job.info() for job in client.jobs()}
+    jobs = {job.id: job.info() for job in client.jobs() if job.id != "expired"}
     fields = "status queue task priority enqueued_at due_at started_at ended_at attempts failures deaths server needs"
     seen = {f"job {id} {name}": getattr(info, name) for id, info in jobs.items() for name in fields.split()}
     for id, info in jobs.items():

@@ -106,6 +106,19 @@ def test_several_clients_migrate_together_for_longer_than_their_patience(space, 
     space.keep("backlog")
 
 
+def test_a_cancelled_job_is_still_cancelled_and_can_be_retried(space):
+    producer = OldClient(space).open()
+    producer.enqueue([old.row("unwanted", KEY)])
+    assert producer.do("job", "cancel", "junwanted") == 1
+    producer.close()
+    job = space.client().job("unwanted")
+    with pytest.raises(coord.JobFailed, match="cancelled"):
+        job.result(0)
+    assert job.retry()
+    assert (job.info().status, job.info().args, job.info().needs) == ("waiting", ["unwanted"], (KEY,))
+    space.keep("backlog")
+
+
 def test_spent_units_count_for_the_periods_that_can_have_spent_them_and_then_go(space):
     spender = OldClient(space).open()
     spent = spender.acquire("t1", rate := coord.Rate("api", 2, per=1.5, weight=2))

@@ -38,8 +38,8 @@ def test_everything_is_as_it_was_and_runs_in_the_same_order(space):
     for name, value in scenario.VALUES.items():
         assert client.job(f"done-{name}").result() == client.job(f"failed-{name}").result() == value
 
-    client.job("later").cancel()
     for job in client.jobs():
+        job.cancel()
         assert job.forget()
     client.set_limit("idle", None)
     client.set_queue("order", maximum=0, servers=[])
@@ -52,7 +52,7 @@ def test_everything_is_as_it_was_and_runs_in_the_same_order(space):
 def test_what_was_taken_stays_taken_and_tokens_rise(recorded):
     state = recorded.keys.state
     head = recorded.redis.hget(state, "head")
-    ahead = (recorded.redis.time()[0] + 3600) * old.SECOND  # the last token, as if Redis's clock had been set back since
+    ahead = (recorded.redis.time()[0] + 3600) * old.SECOND  # the last token, as if the clock had gone back since
     recorded.redis.hset(state, "head", struct.pack("<d", ahead) + head[8:])
     client = recorded.client()
     with client.lock("abandoned", wait=0) as hold:
