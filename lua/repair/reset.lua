@@ -22,18 +22,23 @@ function M.head()
 end
 
 local function restore_pause(name, ends)
-  local rate = name and schema.Rate.get(name)
-  if not rate or rate.stored then return end
+  local rate = schema.Rate.get(name)
+  if rate.stored then return end
   rate.paused_until = ends
   records.touch(rate)
 end
 
--- An entry is the last trace of a record that is gone. True if the entry stays: only the log knows a rate's units.
+-- An entry is the last trace of a record that is gone. True if the entry stays: nothing else knows a rate's units, or
+-- what is left of a tree that is being removed.
 local function take_leave(key, entry)
   local list_name = subjects.list_of(key, entry)
   local id, time, _, _, owner = lists[list_name]:parse(entry)
   if list_name == 'spent' then return subjects.of_field('state', owner) == S.resource end
-  if list_name == 'chores' then restore_pause(id:match('^pause due\253(.*)$'), time) end
+  if list_name == 'chores' then
+    local kind, what = id:match('^(.-)\253(.*)$')
+    if kind == 'discard' then return cmsgpack.unpack(what).made ~= nil end
+    if kind == 'pause due' then restore_pause(what, time) end
+  end
   local whose = subjects.OF_LIST[list_name]
   if not whose then return end
   local subject, name = whose(id, owner)

@@ -27,7 +27,9 @@ OPERATIONS = {
     "wait": one_call("waiter", lambda _: ops.acquire(b"tnew", lock("free") + POOL)),
     "release": one_call("holder", lambda _: ops.release(b"tdetached")),
     "hand-over": one_call("holder", lambda _: ops.release(b"tk")),
-    "enqueue": one_call("holder", lambda _: ops.enqueue([order(b"a", lock("x"), b"acme"), order(b"b", body=b"b" * 600)])),
+    "enqueue": one_call(
+        "holder", lambda _: ops.enqueue([order(b"a", lock("x"), b"acme"), order(b"b", body=b"b" * 600)])
+    ),
     "claim": one_call("worker", lambda _: ops.claim(1)),
     "report": one_call("worker", lambda scene: report(scene, verdicts.done(b"r" * 600, KEEP))),
     "retry": one_call("worker", lambda scene: report(scene, verdicts.retry(b"error", SECOND, True))),

@@ -102,3 +102,15 @@ def test_settings_rates_and_detached_holds_outlast_the_loss_of_the_index(deploye
     assert [(queue.name, queue.maximum) for queue in state.queues] == [("mail", 3)]
     assert (state.resource("pool").limit, state.resource("api").used) == (2, 1)
     assert client.release(str(handle))
+
+
+def test_a_rates_units_and_its_pause_outlast_the_loss_of_the_state(deployed):
+    deployed.keep("everything")
+    client = deployed.client(lease=LEASE)
+    client.rate("api", 2, per=600).acquire()
+    client.pause_rate("api", 600)
+    deployed.redis.delete(deployed.keys.state)
+    await_repair(client)
+    assert client.snapshot().resource("api").used == 1
+    with pytest.raises(coord.Busy):
+        client.rate("api", 2, per=600, wait=0).acquire()

@@ -104,16 +104,17 @@ def test_a_connected_client_is_refused_at_its_next_call_after_a_newer_release_ha
     assert deployed.contents() == before
 
 
-def test_a_rebuild_needs_neither_functions_nor_info_in_scripts(topology, deployed, monkeypatch):
+def test_a_rebuild_needs_neither_functions_nor_info_in_scripts(topology, deployed, without, monkeypatch):
     monkeypatch.setenv("COORD_TRUST_FAILOVER", "1")
-    topology.node.text("ACL", "SETUSER", "coord", "-fcall", "-info", "(+info)")
+    without("fcall")
+    without("info")
+    topology.node.text("ACL", "SETUSER", "coord", "+info|default")
     client = deployed.client(lease=1)
     with client.lock("k") as hold:
-        print(client._driver.link.primary.abilities)
+        assert not client._driver.link.primary.abilities.info_in_scripts
         deployed.redis.delete(deployed.keys.state)
         await_repair(client)
         hold.check()
-    topology.node.text("ACL", "LOAD")
 
 
 def test_a_job_whose_arguments_are_lost_fails(deployed):
@@ -122,6 +123,5 @@ def test_a_job_whose_arguments_are_lost_fails(deployed):
     deployed.redis.hdel(deployed.keys.jobs, f"bj{job.id}")
     assert await_repair(deployed.observer).lost == (f"the arguments of job '{job.id}'",)
     deployed.worker("tests.repair.tasks")
-    with pytest.raises(coord.JobFailed) as e:
+    with pytest.raises(coord.JobFailed, match="arguments cannot be decoded"):
         job.result(30)
-    print(e.value)

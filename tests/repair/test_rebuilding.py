@@ -8,7 +8,6 @@ from coord.protocol import ops, queries
 from tests.repair.stand import NO_LEASE, SECOND, TERM, Refused, lock, order, pack
 
 
-
 def harms(scene):
     for key, items in scene.contents().items():
         for item, value in items.items():
@@ -123,9 +122,9 @@ def test_damage_that_keeps_coming_back_is_mended_ever_more_rarely(scene):
 
 
 def test_a_record_that_can_be_read_but_not_filed_does_not_stop_the_rebuild(scene):
-    stored = scene.redis.hget(scene.keys.jobs, "jacme1")
-    scene.redis.hset(scene.keys.jobs, "jacme1", stored + pack({"kept": []}))
+    stored = scene.redis.hget(scene.keys.jobs, "jthird")
+    scene.redis.hset(scene.keys.jobs, "jthird", stored + pack({"kept": []}))
     scene.call("holder", ops.rebuild())
     scene.check_in()
-    assert scene.redis.hexists(scene.keys.jobs, "!jacme1")
+    assert scene.redis.hexists(scene.keys.jobs, "!jthird")
     assert scene.problems() == []
