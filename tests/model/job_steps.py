@@ -52,6 +52,11 @@ class Jobs(Base):
         for job in self.step(self.running(), which):
             self.world.finish(job, what, delay=delay, ordered=ordered)
 
+    @rule(which=choice, wanted=wants)
+    def reroute(self, which, wanted):
+        for job in self.step([job for job in self.running() if not job.parent], which):
+            self.world.reroute(job, *wanted)
+
     @rule(which=choice, times=st.sampled_from([3, 12]))
     def churn(self, which, times):
         """Jobs end and others like them come, which is when those that wait can starve."""

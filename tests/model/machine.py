@@ -59,9 +59,15 @@ class Base(RuleBasedStateMachine):
         for client in self.step(self.clients, who):
             self.world.disconnect(client, dies=dies) if client.connected else self.world.reconnect(client)
 
-    @rule(lagging=st.booleans(), first=choice)
-    def fail_over(self, lagging, first):
-        self.world.fail_over(lagging, *self.step(self.clients, first))
+    @rule(how=st.sampled_from(["lagging", "lagging", "level", "restart", "rebuild"]), first=choice)
+    def fail_over(self, how, first):
+        [client] = self.step(self.clients, first)
+        if how == "restart":
+            self.world.restart(client)
+        elif how == "rebuild":
+            self.world.rebuild(self.operator)
+        else:
+            self.world.fail_over(how == "lagging", client)
 
     @rule(who=choice, back=st.integers(1, 3))
     def send_again(self, who, back):

@@ -134,17 +134,17 @@ class Network:
         model = self.model
         for job_id, body, status, started in changed:
             self.stored[job_id] = "waiting" if status.decode() in WAITING else status.decode()
-            if not (job := model.live.get(body)):
+            if not (job := model.jobs.get(body)):
                 continue
             job.id = job_id
             if job.status != "waiting" or started > job.started:
                 continue
-            if status == b"cancelled" and job.deadline <= self.rig.now:
+            if status == b"cancelled" and job.expiry <= self.rig.now:
                 model.finish(job, "cancelled")
             elif status == b"failed" and (before == inf or job in model.deadlocked(surely=False)):
                 assert job in model.deadlocked(surely=False), "a job failed of a deadlock where there is none"
                 self.deadlocked.append(job)
-                self.replica = None
+                self.replica, model.late_births = None, self.rig.now
                 model.finish(job, "failed")
                 return self.follow(changed, before)
 
@@ -194,7 +194,7 @@ class Network:
             stored = self.stored.get(job.id)
             expired = job.ended and stored in ("gone", "forgotten")
             assert job.status in (stored, "gone") or expired, f"P12: {job} is {stored}"
-            assert self.rig.now < job.deadline + SLACK + BEAT * (len(self.workers()) < 3), "a job did not expire"
+            assert self.rig.now < job.expiry + SLACK + BEAT * (len(self.workers()) < 3), "a job did not expire"
 
     def audit(self, client):
         """The engine's own check of what it has stored finds nothing, and its counts are the reference's."""
@@ -326,6 +326,25 @@ class Network:
         if lagging:
             self.lose_unconfirmed_calls()
         self.rig.change_history(uptime=3600)
+        self.recover(first)
+
+    def restart(self, first):
+        """With all its data."""
+        self.rig.change_history(uptime=0)
+        self.excuse(TERM + SECOND + SLACK)
+        self.recover(first)
+
+    def rebuild(self, operator):
+        """The engine derives all its lists again, as it would after damage."""
+        assert not self.call(operator, ops.rebuild())
+        self.replica = None
+        deadline = self.rig.now + SECOND
+        while isinstance(self.rig.send(operator.lease, -1, queries.summary()).reply, Refused):
+            self.rig.now += SECOND // 50
+            assert self.rig.now < deadline, "a rebuild does not end"
+        self.recover(operator)
+
+    def recover(self, first):
         if dead := [client for client in self.clients if not client.alive]:
             self.excuse(TERM + BEAT)
             for use in self.model.uses:

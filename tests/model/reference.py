@@ -46,8 +46,11 @@ class Reference(Forest):
         """Those who fit, have a slot and their turn, and have nobody in their lines who must wait."""
         stuck = linked([waiter for waiter in contenders if self._is_stuck(waiter)], contenders)
         shut = self.unnoticed.union(*(waiter.keys for waiter in stuck))
-        jobs = (job for job in self.due_jobs(SLACK) if self.has_slot(job) and not self.earlier_on_its_locks(job))
-        return [each for each in (*self.eligible(), *jobs) if not each.keys & shut and self.fits(each, surely=True)]
+        clients, jobs = (
+            [each for each in group if not each.keys & shut and self.fits(each, surely=True)]
+            for group in (self.eligible(), filter(self.has_slot, self.due_jobs(SLACK)))
+        )
+        return [*clients, *(job for job in jobs if not self.earlier_on_its_locks(job))]
 
     def _patience(self, waiter, contenders):
         jobs = [each for each in linked([waiter], contenders)[1:] if isinstance(each, Job)]

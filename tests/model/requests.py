@@ -58,6 +58,7 @@ class Job(Request):
     cancelled: bool = False
     ordered: bool = False  # it keeps its turn on its locks until it is due
     started: int = 0  # the token of its last start
+    attempts: int = 0
     picked: bool = False  # a worker has had a slot for it, so it may stand in a line
     overtaken: int = 0  # by so many starts in a row in its capped queue
     deadline: float = inf
@@ -70,6 +71,10 @@ class Job(Request):
     @property
     def ended(self):
         return self.status in ("done", "failed", "cancelled", "gone")
+
+    @property
+    def expiry(self):
+        return inf if self.attempts else self.deadline
 
     @property
     def rank(self):

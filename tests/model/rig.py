@@ -89,7 +89,7 @@ class Rig:
         reply, published, jobs, cost, damage = unpack(packed)
         self.cost += cost
         if not isinstance(reply, bytes):
-            assert reply.err.startswith((b"STALE", b"LATE", b"FORMAT")), located(reply.err)
+            assert reply.err.startswith((b"STALE", b"LATE", b"REBUILD", b"FORMAT")), located(reply.err)
             reply = Refused(reply.err.decode())
         assert not damage, f"damage: {damage.decode(errors='replace')}"
         published = [(channel, unpack(messages)) for channel, messages in published]

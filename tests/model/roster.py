@@ -16,13 +16,14 @@ class Roster(Ledger):
         self.queues, self.tenants, self.server_limits = defaultdict(Queue), defaultdict(Tenant), {}
         self.jobs, self.live, self.running = {}, {}, []  # the first two by body
         self.sharing = False  # with tenants, queues take turns
+        self.late_births = 0  # the time of a claim that may have made steps after it chose its jobs
 
     def waiting_jobs(self):
         return [job for job in self.live.values() if job.status == "waiting"]
 
     def due_jobs(self, slack=0):
         now = self.clock()
-        return [job for job in self.waiting_jobs() if job.due + slack <= now < job.deadline]
+        return [job for job in self.waiting_jobs() if job.due + slack <= now < job.expiry]
 
     def waiters(self):
         return [*self.waiting, *self.waiting_jobs()]
@@ -133,7 +134,9 @@ class Roster(Ledger):
 
     def _check_order(self, worker, job):
         for other in self.due_jobs():
-            if other.needs or not self._must_precede(other, job) or not self.serves(worker, other):
+            if other.needs or other.due == self.late_births == self.clock():
+                continue
+            if not (self._must_precede(other, job) and self.serves(worker, other)):
                 continue
             if self.queue_room(other.queue) > 0:
                 assert self._left_to_another(worker, other), "P9: an older job was passed over"
@@ -163,7 +166,7 @@ class Roster(Ledger):
         if not old and peers >= (self.queues[job.queue].max_waiting or inf):
             return b"busy"
         if debounced:
-            job.latest = newest.latest if newest and newest.latest < inf else job.latest
+            job.latest = newest.latest if newest and newest.latest < inf and not newest.attempts else job.latest
             job.due = min(job.due, job.latest)
         if old and old.status != "waiting":
             earlier, old.successor = old.successor, job
@@ -182,11 +185,11 @@ class Roster(Ledger):
         self._check_order(worker, job)
         self._count_overtaking(worker, job)
         self.take(job, token)
-        job.started, job.ordered, job.deadline, job.latest = token, False, inf, inf
+        job.started, job.ordered = token, False
 
     def start(self, worker, job, token):
         self.admit(worker, job, token)
-        job.client = worker
+        job.client, job.attempts = worker, job.attempts + 1
         self.set_status(job, "running")
         self._keep_standing()
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from coord import Semaphore
 from tests.model.rig import SECOND
 
 
@@ -81,3 +82,14 @@ def test_a_dedicated_queue_behind_those_lanes_wakes_its_server(world):
     world.set_queue(client, b"p", paused=False)
     world.run()
     assert job.status == "running"
+
+
+@pytest.mark.parametrize("wanted", [[], [Semaphore("s", 1)]], ids=str)
+def test_a_worker_that_is_woken_and_does_not_come_is_passed_over(world, wanted):
+    client, *workers = world.join(b"client"), *(world.join(name, name) for name in (b"A", b"B", b"C"))
+    world.run()
+    job, began = world.enqueue(client, *wanted), world.rig.now
+    [frozen] = [worker for worker in workers if worker.woken]
+    frozen.alive = False  # and still subscribed
+    world.run(SECOND)
+    assert job.started == pytest.approx(began + SECOND // 2, abs=SECOND // 10)

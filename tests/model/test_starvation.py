@@ -7,26 +7,25 @@ from tests.model.reference import OFFER
 from tests.model.rig import SECOND
 from tests.model.roster import OVERTAKEN
 
-SHARED = [Semaphore("s", 20), Lock("k"), Rate("r", 50, 1)]
+SHARED = [Semaphore("s", 20), Lock("k"), Rate("r", 60, 1)]
 
 
-def work(world, seconds):
-    """Ends a job every tenth of a second."""
-    for _ in range(int(10 * seconds)):
+def work(world, seconds, per_second=10):
+    for _ in range(int(per_second * seconds)):
         for job in world.model.running[:1]:
             world.finish(job)
-        world.tick(SECOND // 10)
+        world.tick(SECOND // per_second)
 
 
 @pytest.mark.parametrize("wanted", SHARED, ids=type)
 @pytest.mark.parametrize("who", ["client", "job"])
 def test_a_backlog_that_has_no_slots_keeps_nothing_from_others(world, wanted, who):
     client, _, _ = world.join(b"client"), world.join(b"busy", b"A", (b"x",)), world.join(b"other", b"B", (b"y",))
-    world.enqueue_many(client, [world.job(), *(world.job(wanted) for _ in range(100))])
-    work(world, 0.5)
+    world.enqueue_many(client, [world.job(), *(world.job(wanted) for _ in range(150))])
+    work(world, 0.2, per_second=40)
     late = world.ask(client, wanted) if who == "client" else world.enqueue(client, wanted, queue=b"q", task=b"y")
-    work(world, 0.3)
-    assert late.token or late.started
+    work(world, 1, per_second=40)
+    assert late.token if who == "client" else late.started
 
 
 @pytest.mark.parametrize("wanted", [Semaphore("s", 2), Rate("r", 2, 1)], ids=type)

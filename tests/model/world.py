@@ -1,5 +1,6 @@
 """What clients, workers and operators can do. Each is done to the engine and to the reference."""
 
+from itertools import batched
 from math import inf
 
 from coord import resources
@@ -23,18 +24,6 @@ def order_of(job, inherits=False, **options):
     tenant, rank = (job.tenant or False, False) if inherits else (job.tenant, MAX_PRIORITY - job.priority)
     spec = resources.pack(job.needs)
     return ops.Order(job.id, job.queue, job.task, tenant, spec, job.body, rank, options or False)
-
-
-def plan_of(tree):
-    """A tree with only a `then` goes as a call."""
-    plan = {"keep": KEEP, "keep_failed": KEEP}
-    if tree.then and not (tree.children or tree.otherwise or tree.release):
-        return plan | {"call": order_of(tree.then, inherits=True)}
-    plan |= {"size": len(tree.children), "release": tree.release}
-    if tree.children:
-        plan["last"] = pack([order_of(child, inherits=True) for child in tree.children])
-    steps = {"join": tree.then, "otherwise": tree.otherwise}
-    return plan | {name: order_of(step, inherits=True) for name, step in steps.items() if step}
 
 
 class World(Network):
@@ -143,9 +132,25 @@ class World(Network):
             assert self.call(client, ops.enqueue([order_of(job) for job in page])) == [True] * len(page)
         return jobs
 
+    def plan(self, client, tree):
+        """A tree with only a `then` goes as a call. All but a group's last page are sent ahead."""
+        plan = {"keep": KEEP, "keep_failed": KEEP}
+        if tree.then and not (tree.children or tree.otherwise or tree.release):
+            return plan | {"call": order_of(tree.then, inherits=True)}
+        plan |= {"size": len(tree.children), "release": tree.release}
+        rows = [order_of(child, inherits=True) for child in tree.children]
+        pages = [pack(page) for page in batched(rows, max(2, len(rows) // 8), strict=False)]
+        if pages:
+            plan["last"] = pages.pop()
+        if pages:
+            plan["stage"], plan["pages"] = b"x%b%d" % (client.name, next(self.model.order)), len(pages)
+            assert self.call(client, *(ops.add_page(plan["stage"], n, page) for n, page in enumerate(pages, 1)))
+        steps = {"join": tree.then, "otherwise": tree.otherwise}
+        return plan | {name: order_of(step, inherits=True) for name, step in steps.items() if step}
+
     def enqueue_group(self, client, tree, **fields):
         job = self.job(task=b"", **fields)
-        job.id, plan = b"j" + job.body, plan_of(tree)
+        job.id, plan = b"j" + job.body, self.plan(client, tree)
         self.model.submit(job, self.rig.now)
         self.model.open(job, tree)
         assert self.call(client, ops.enqueue_group(order_of(job), plan)) == [True]
@@ -157,7 +162,7 @@ class World(Network):
         del worker.rows[token]
         match what:
             case Tree():
-                verdict = verdicts.continued(plan_of(what))
+                verdict = verdicts.continued(self.plan(worker, what))
                 model.open(job, what)
             case "done" | "failed":
                 verdict = getattr(verdicts, what)(ERROR, KEEP)
@@ -177,7 +182,8 @@ class World(Network):
         worker, token, needs = job.client, job.token, needs_of(wanted)
         del worker.rows[token]
         self.model.again(job, ordered=False)
-        job.needs = needs
+        job.attempts -= 1
+        job.needs = job.needs if job.ended else needs
         self.claim(worker, (job.id, token, *verdicts.reroute(job.queue, job.tenant, resources.pack(needs))))
 
     def cancel(self, client, job):
