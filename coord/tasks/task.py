@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Never, Protocol, TypedDict, Unpack, overload
 lazy import random
 
 from coord import checks, codec, resources, templates
@@ -143,13 +143,13 @@ class Task[**P, Returned, R]:
 
     # Where the function returns a call or a group, the job's result is theirs.
     @overload
-    def call[T](self: Task[P, object, Call[T] | Group[T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
+    def call[T](self: Task[P, Any, Call[T] | Group[T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
     @overload
     def call[T](
-        self: Task[P, object, Call[T] | Group[T] | None], /, *args: P.args, **kwargs: P.kwargs
+        self: Task[P, Any, Call[T] | Group[T] | None], /, *args: P.args, **kwargs: P.kwargs
     ) -> Call[T | None]: ...
     @overload
-    def call[T](self: Task[P, object, T | Call[T] | Group[T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
+    def call[T](self: Task[P, Any, T | Call[T] | Group[T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
     def call(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[Any]:
         """Describes a call for `client.enqueue`. Raises `TypeError` if the arguments do not fit or cannot be sent."""
         self._check_arguments(args, kwargs)
@@ -233,11 +233,12 @@ class Task[**P, Returned, R]:
         return f"<Task {self.name!r}>"
 
 
+type _Coroutine[R] = Coroutine[Never, object, R]  # with Any in it, the overloads of `call` would be ambiguous
+
+
 class _Decorator(Protocol):
     @overload
-    def __call__[**P, R](
-        self, function: Callable[P, Coroutine[Any, Any, R]], /
-    ) -> Task[P, Coroutine[Any, Any, R], R]: ...
+    def __call__[**P, R](self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, _Coroutine[R], R]: ...
     @overload
     def __call__[**P, R](self, function: Callable[P, R], /) -> Task[P, R, R]: ...
 
@@ -245,7 +246,7 @@ class _Decorator(Protocol):
 @overload
 def task[**P, R](
     function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
-) -> Task[P, Coroutine[Any, Any, R], R]: ...
+) -> Task[P, _Coroutine[R], R]: ...
 @overload
 def task[**P, R](function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R, R]: ...
 @overload
