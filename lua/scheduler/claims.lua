@@ -24,7 +24,6 @@ local workers = require('scheduler.workers')
 local M = {}
 
 local MAX_JOBS, MAX_BYTES = 128, 4 * 2 ^ 20
-local RUN, RUN_TIME = 8, 2e4 -- a tenant's short jobs start several in a row, which saves a search for each
 
 -- A delivery, as the worker gets it and as it brings it back in `work.adopt`. There is one for every job, so it is
 -- a list, which leaves out the end that most jobs do not need.
@@ -83,18 +82,17 @@ local function admit(job, pick)
   return true
 end
 
--- Whether the job of an entry still comes before all that is outside its lane.
-local function is_next(pick, entry, number, charged)
+-- Whether the job of an entry may follow the last of its lane, and whether it comes before the rest of its queue.
+local function is_next(pick, entry, number, charged, tag)
   if not (pick.rival or pick.next_queue) then return true, true end
   local _, time, tie = lists.ready:parse(entry)
   local sharing = ctx.head.shared > 0
-  local in_turn = not pick.rival or ready.precedes(shares.tag(pick.lane), time, tie, pick.rival)
+  local in_turn = not pick.rival or ready.precedes(tag or pick.lead, time, tie, pick.rival)
   if in_turn and not (pick.next_queue and (sharing and pick.next_queue.lead == pick.lane.rank
       or not ready.precedes(pick.lane.rank, time, tie, pick.next_queue))) then
     return true, true
   end
-  local other_tenant = in_turn or pick.rival.lead ~= pick.lead or pick.rival.tenant ~= pick.lane.tenant
-  return sharing and pick.lane.tenant ~= '' and other_tenant and number <= RUN and charged > 0 and charged < RUN_TIME, in_turn
+  return number <= pick.run and charged > 0, in_turn
 end
 
 -- Starts up to `count` of a lane's first jobs.
@@ -103,14 +101,16 @@ local function take(pick, count, claim)
   for i = 1, math.min(count, #entries) do
     ids[i] = lists.ready:parse(entries[i])
   end
-  if lane.needs == '' and not (pick.rival or pick.next_queue) or lane.tenant ~= '' and count > 1 and #ids <= RUN + 1 then
+  if lane.needs == '' and not (pick.rival or pick.next_queue) then
     jobs.prefetch(ids)
+  elseif lane.needs == '' and pick.run > 1 then
+    jobs.prefetch({ unpack(ids, 1, math.min(pick.run, #ids)) })
   end
-  local news = ctx.new_work
+  local news, tag, last = ctx.new_work, nil, 0
   for i, id in ipairs(ids) do
     local goes, in_turn = true, true
-    if i > 1 then goes, in_turn = is_next(pick, entries[i], i, charged) end
-    if not goes or ctx.budget <= 0 or claim.bytes > MAX_BYTES or ctx.new_work ~= news then return end
+    if i > 1 then goes, in_turn = is_next(pick, entries[i], i, charged, tag) end
+    if not goes or ctx.budget <= 0 or claim.bytes > MAX_BYTES or ctx.new_work ~= news then break end
     local job = jobs.get(id)
     job.lane = lane
     if job.deadline and job.deadline <= ctx.now and job.attempt == 0 then
@@ -122,14 +122,18 @@ local function take(pick, count, claim)
       trees.resume(job)
     else
       if job.token == 0 then job.token = head.stamp() end
-      if ctx.head.shared > 0 then shares.charge(job, in_turn) end
+      if ctx.head.shared > 0 then tag = shares.charge(job, in_turn) end
       lifecycle.start(job, claim.worker.server)
       claim.rows[#claim.rows + 1], charged = row_of(job), charged + job.charge
       claim.bytes = claim.bytes + (job.body_at and 65536 or #job.body)
     end
-    lane.thinned = not entries[i + 1]
+    lane.thinned, last = not entries[i + 1], i
   end
-  return #ids == #entries and lane.tenant == ''
+  if tag and pick.rival and entries[last + 1] and lane.parent and ctx.new_work == news then
+    local _, time, tie = lists.ready:parse(entries[last + 1])
+    ready.rekey(lane, tag, time, tie) -- or the next search would, and then begin again
+  end
+  return last == #entries and lane.tenant == ''
 end
 
 -- How many of the pick's jobs may start. The last slot of a server or a queue may have to be left to another worker,
@@ -175,7 +179,9 @@ local function fill(claim, look, running)
       local before = #rows
       local emptied, queue = take(pick, count, claim), pick.path[#pick.path]
       count_overtaking(pick, #rows - before)
-      if ctx.head.shared > 0 and pick.next_queue and queue.parent then ready.rekey(queue, queue.rank, ctx.now, head.stamp()) end
+      if ctx.head.shared > 0 and pick.next_queue and queue.parent then
+        ready.rekey(queue, queue.rank, ctx.now, head.stamp())
+      end
       if emptied and not (pick.rival or pick.next_queue) and ctx.new_work == news then return false end
     end
   end

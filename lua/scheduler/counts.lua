@@ -41,15 +41,19 @@ function M.occupy(change, queue_name, server_name)
 end
 
 local function count_for_tenant(job, queue, count, change)
-  local tenant = schema.Tenant.get(job.tenant)
+  local tenant = ctx.tenant
+  if not (tenant and tenant.name == job.tenant) then
+    tenant = schema.Tenant.get(job.tenant)
+    ctx.tenant = tenant
+    records.touch(tenant)
+  end
   tenant[count] = tenant[count] + change
-  records.touch(tenant)
   if count == 'waiting' then
     local by_queue = tenant.queues or {}
     local waiting = (by_queue[job.queue] or 0) + change
     by_queue[job.queue], queue.named = waiting > 0 and waiting or nil, queue.named + change
     tenant.queues = tenant.waiting > 0 and by_queue
-  elseif change < 0 then
+  elseif change < 0 and tenant.parked then
     M.reopen('tenant', tenant)
   end
 end
@@ -57,7 +61,9 @@ end
 local function add(job, queue, count, change)
   if count == 'running' then M.occupy(change, job.queue, job.server) else queue[count] = queue[count] + change end
   if count == 'waiting' then ctx.head.waiting = ctx.head.waiting + change end
-  if job.tenant ~= '' and (count == 'waiting' or count == 'running') then count_for_tenant(job, queue, count, change) end
+  if job.tenant ~= '' and (count == 'waiting' or count == 'running') then
+    count_for_tenant(job, queue, count, change)
+  end
 end
 
 function M.set_status(job, status)

@@ -4,7 +4,7 @@
 -- `may_use`, and how many jobs it would `want`. It remembers what it has passed over, so no search repeats that.
 -- A `pick` has a `lane`, its first `entries`, the key of the first as `lead`, `time` and `tie`, and the `path` of nodes
 -- from the lane up to the queue. Its `rival` is the next node in its queue, and `next_queue` the next queue's. It has
--- `passed` something if its queue has an earlier job that this crew cannot run.
+-- `passed` something if its queue has an earlier job that this crew cannot run. shares.lua says what its `run` is.
 
 local counts = require('scheduler.counts')
 local ctx = require('store.context')
@@ -88,10 +88,14 @@ end
 local function pick_lane(lane, look)
   local tenant = lane.tenant ~= '' and schema.Tenant.get(lane.tenant)
   if tenant and counts.room(tenant) <= 0 then return park_until_room(lane, 'tenant', tenant) end
-  local entries = lists.ready:first(lane.id, (tenant and math.min(look.want, 8) or look.want) + 1)
+  local lead, run, level, new = shares.tag(lane)
+  local entries = lists.ready:first(lane.id, (tenant and math.min(look.want, math.max(run, 8)) or look.want) + 1)
   if not entries[1] then return ready.drop(lane) end
   local _, time, tie = lists.ready:parse(entries[1])
-  return { lane = lane, entries = entries, lead = shares.tag(lane), time = time, tie = tie, path = { lane } }
+  return {
+    lane = lane, entries = entries, lead = lead, time = time, tie = tie, path = { lane },
+    run = run, level = level, new = new,
+  }
 end
 
 local pick_below
@@ -110,6 +114,8 @@ local function try_children(parent, look)
       if rival and not ready.precedes(pick.lead, pick.time, pick.tie, rival) then
         if ready.precedes(rival.lead, rival.time, rival.tie, pick) then return correct(pick), true end
       end
+      -- Newcomers need not make way for each other, and a route's other lanes are other tenants'.
+      if rival and rival.lead <= pick.level and not (pick.new and parent.kind == 'route') then pick.run = 1 end
       pick.rival, pick.path[#pick.path + 1] = earlier(rival, pick.rival), parent
       return pick
     end

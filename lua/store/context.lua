@@ -11,6 +11,7 @@
 --   continued, alarm        leases.timers
 --   gone                    leases.leases   the caller's lease has ended in this call
 --   unserved                admission.units
+--   share, tenant           scheduler.shares, scheduler.counts   the last that was used
 --   new_work                scheduler.ready   counts what may have given a worker something to start
 --   visiting                repair.rebuild    the record to blame if the step fails
 --   left_at, in_vain        scheduler.wakeups, scheduler.claims

@@ -71,8 +71,9 @@ M.Tenant = define({ prefix = 'T', saving = relist, fields = {
   'size', -1, 'busy', false, -- how it is listed
 } })
 
+-- It is listed by a tag that it once had, until someone finds that too low and has it `relist`.
 local function retag(share)
-  if share.tag == share.listed then return end
+  if share.tag == share.listed or share.listed >= 0 and not share.relist then return end
   if share.listed >= 0 then lists.tags:remove(share.clock, share.tenant, share.listed) end
   if share.tag >= 0 then lists.tags:add(share.clock, share.tenant, share.tag) end
   share.listed = share.tag
