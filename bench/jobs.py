@@ -65,6 +65,7 @@ class Drain:
         sample = meter.sample(tally.entered(), writes=0)  # some peers write once for many jobs, or later
         return (sample | judge(tally.spans(), shape)) | {
             "ceiling": 1e6 / (filling["redis"] + sample["redis"]),
+            "whole": filling["redis"] + sample["redis"],
             "bytes": size,
             "longest": max((entry["duration"] / 1e3 for entry in admin.slowlog_get(-1)), default=1),
         }

@@ -12,7 +12,15 @@ from bench.trial import Sample, Trial
 type Key = tuple[str, Trial, str]  # a setting, a trial and a contender
 
 UNITS = {"rate": "/s", "ceiling": "/s", "use": "%", "share": "%", "kept": "%", "order": "%"}  # more is better
-COSTS = {"p50": "µs", "redis": "µs", "ms": "ms", "longest": "ms", "bytes": "bytes", "added": "round trips"}
+COSTS = {
+    "p50": "µs",
+    "redis": "µs",
+    "whole": "µs",
+    "ms": "ms",
+    "longest": "ms",
+    "bytes": "bytes",
+    "added": "round trips",
+}
 BUSY, LATE = 50, 250  # the percent of a core, and the microseconds, beyond which the proxy may be the limit
 
 

@@ -178,12 +178,8 @@ def _namespace() -> list[Row]:
 def _tenants() -> list[Row]:
     in_turn, two = ("celery prefork no-prefetch", "rq"), Shape(slots=8, pause=2 * TEN_MS, tenants=2)
     wait, even = Newcomer(two), {LOOPBACK: Target(value=90)}
-    costs = {
-        "none": ("Redis's time for a no-op job, 32 slots, no tenants", Drain(Shape())),
-        "ten": ("The same, 10 tenants", Drain(Shape(tenants=10))),
-        "claim": ("Redis's time for a claim and its report, 1 slot, 10 tenants", Drain(Shape(slots=1, tenants=10))),
-        "many": ("The same, 100,000 tenants", Drain(Shape(slots=1, tenants=100_000), backlog=200_000)),
-    }
+    none, ten = Drain(Shape()), Drain(Shape(tenants=10))
+    few, many = Drain(Shape(slots=1, tenants=10)), Drain(Shape(slots=1, tenants=100_000), backlog=200_000)
     rows = [
         Row(
             "tenant-wait", "A small tenant's wait behind 3,000 jobs of 10 to 30 ms, 8 slots", wait, in_turn, metric="ms"
@@ -192,10 +188,10 @@ def _tenants() -> list[Row]:
         Row(
             "tenant-shares", "Jobs of 20 and 200 ms: smaller share against larger", Shares(two), in_turn, even, "share"
         ),
-        *(
-            Row(f"tenant-cost-{name}", title, trial, metric="redis", once=bool(trial.backlog))
-            for name, (title, trial) in costs.items()
-        ),
+        Row("tenant-cost-none", "Redis's time for a no-op job with its enqueue, 32 slots", none, metric="whole"),
+        Row("tenant-cost-ten", "The same, with 10 tenants", ten, metric="whole"),
+        Row("tenant-cost-claim", "Redis's time for a claim and a report, 1 slot, 10 tenants", few, metric="redis"),
+        Row("tenant-cost-many", "The same, with 100,000 tenants", many, metric="redis", once=True),
     ]
     return _alone("tenants", *(replace(row, needs="Client.set_tenant") for row in rows))
 
