@@ -19,6 +19,7 @@ SECOND = 1_000_000
 CALL = 100  # how long one takes
 
 _PRELUDE = Path(__file__).with_suffix(".lua").read_text()
+_NO_PATROL = "repair.care", "ctx.now >= state.checked + PATROL", "false"  # it is the reference that must notice
 _MAIN = "return observed((function() %s end)(), require('store.context'), require('repair.care'))"
 
 
@@ -40,12 +41,10 @@ def pack(value):
 def library(mutation):
     """The name and text of a function, so that modules outlive a call as they do in use."""
     sources = dict(script.sources())
-    if mutation:
-        module, old, new = mutation
+    for module, old, new in (mutation, _NO_PATROL) if mutation else ():
         if sources[module].count(old) != 1:
             raise LookupError(f"{module} has changed; give this mutation the new text")
         sources[module] = sources[module].replace(old, new)
-        sources["repair.care"] = "return { follow = function() end }"  # it is the reference that must notice
     text = _PRELUDE + bundle({**sources, "main": _MAIN % sources["main"]})
     name = f"model_{sha256(text.encode()).hexdigest()[:16]}"
     return name, f"#!lua name={name}\n{text}\nserver().register_function('{name}', run)"

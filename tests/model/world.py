@@ -9,7 +9,7 @@ from coord.flows.settings import name_set
 from coord.protocol import ops, verdicts
 from tests.model.forest import BAD
 from tests.model.network import OPEN, Network
-from tests.model.requests import Job, Request, Tree
+from tests.model.requests import Job, Request, Tree, key
 from tests.model.rig import SECOND, pack
 
 KEEP = 600 * SECOND
@@ -33,7 +33,7 @@ class World(Network):
         model, order = self.model, next(self.model.order)
         request = Request(b"t%b.0:%010x" % (client.name, order), client, needs_of(wanted), order, term, keeps)
         self.requests[request.id], request.since, request.present = request, order, wait
-        model.unnoticed -= request.keys
+        model.unnoticed.discard(key(request.needs[0]))
         rivals = [other for other in (*model.waiting, *model.contenders()) if other.keys & request.keys]
         could = model.fits(request, surely=True) and not model.excused and not rivals
         model.waiting.append(request)
