@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from tests.faults import tenants
 from tests.faults.history import Enqueued, Failed, Fault, Held, Lapsed, Paused, Ran, Refused, Settled, Spent
 
 PROGRESS = 60.0  # seconds after a fault within which every client must be served
@@ -17,6 +18,7 @@ class History:
             self.of[type(event)].append(event)
         self.holds = list({(hold.who, hold.token): hold for hold in sorted(self.of[Held], key=_end)}.values())
         self.amnesias = [fault for fault in self.of[Fault] if fault.forgets]
+        self.forgotten_before = max((fault.healed for fault in self.amnesias), default=0)
         self.claims = defaultdict(list)
         for hold in self.holds:
             for name, weight, limit in hold.claims:
@@ -133,10 +135,10 @@ def jobs(history):
         first.setdefault(run.job, run.start)
         if run.succeeded:
             done.setdefault(run.job, run.start)
-    forgotten_before, last = max((fault.healed for fault in history.amnesias), default=0), {}
+    last = {}
     for job in sorted(history.of[Enqueued], key=lambda job: job.asked):
         if job.job not in done:
-            if job.asked > forgotten_before:
+            if job.asked > history.forgotten_before:
                 yield f"lost: {job} was acknowledged and never finished"
         elif job.sequence:
             if (before := last.get(job.sequence)) and first[job.job] < done[before.job]:
@@ -159,5 +161,7 @@ def progress(history):
 
 def violations(history):
     return [
-        violation for check in (limits, rates, pauses, tokens, order, jobs, progress) for violation in check(history)
+        violation
+        for check in (limits, rates, pauses, tokens, order, jobs, progress, *tenants.CHECKS)
+        for violation in check(history)
     ]

@@ -20,7 +20,7 @@ class Run:
     def __init__(self, topology, folder, seed, lease, kinds=("asyncio", "asyncio", "threads"), workers=2):
         self.topology, self.folder, self.lease, self.random = topology, folder, lease, Random(seed)
         self._space, self._record, self._numbers = topology.space(folder), Recorder(folder, "run"), itertools.count()
-        self._space.keep("jobs", "rates")
+        self._space.keep("jobs", "rates", "settings")
         self._kinds, self._worker_count, self.clients, self.workers = kinds, workers, {}, []
 
     def play(self, faults):

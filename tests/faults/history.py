@@ -3,6 +3,8 @@
 import json
 import os
 import struct
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 ALONE = 2**30  # the weight and the limit of a lock; a shared holder weighs 1
@@ -73,6 +75,30 @@ class Ran(NamedTuple):
     succeeded: bool
 
 
+class Started(NamedTuple):
+    """The first start of a tenant's job. `due`, `started` and `expires` are Redis's time, in seconds."""
+
+    job: str
+    tenant: str
+    due: float
+    started: float
+    expires: float | None
+    at: float
+
+
+class Updated(NamedTuple):
+    """An acknowledged enqueue with `debounce`."""
+
+    key: str
+    version: int
+    asked: float
+
+
+class Applied(NamedTuple):
+    key: str
+    version: int
+
+
 class Lapsed(NamedTuple):
     """`who` lost its lease, or was killed, shortly before `at`."""
 
@@ -99,7 +125,10 @@ class Failed(NamedTuple):
     why: str
 
 
-KINDS = {kind.__name__: kind for kind in (Held, Spent, Settled, Paused, Refused, Enqueued, Ran, Lapsed, Fault, Failed)}
+KINDS = {
+    kind.__name__: kind
+    for kind in (Held, Spent, Settled, Paused, Refused, Enqueued, Ran, Started, Updated, Applied, Lapsed, Fault, Failed)
+}
 
 
 class Recorder:
@@ -113,6 +142,11 @@ class Recorder:
 
     def close(self):
         os.close(self._file)
+
+
+@cache
+def job_recorder():
+    return Recorder(Path(os.environ["TEST_FOLDER"]), f"worker-{os.getpid()}")
 
 
 def read(folder):

@@ -4,7 +4,21 @@ import pytest
 
 from tests.faults import history
 from tests.faults.checker import History, violations
-from tests.faults.history import ALONE, Enqueued, Failed, Fault, Held, Lapsed, Paused, Ran, Settled, Spent
+from tests.faults.history import (
+    ALONE,
+    Applied,
+    Enqueued,
+    Failed,
+    Fault,
+    Held,
+    Lapsed,
+    Paused,
+    Ran,
+    Settled,
+    Spent,
+    Started,
+    Updated,
+)
 
 LOCK, READ, TWO_OF_THREE = ["k", ALONE, ALONE], ["k", 1, ALONE], ["s", 2, 3]
 
@@ -31,7 +45,11 @@ PAUSED = Paused("a", "r", 2_000_000, 6_000_000, 2)
 OVERTAKEN = [held("a", 2, 5, 6, asked=1, in_line=2), held("b", 1, 3.5, 4, asked=3)]
 DETACHED = [held("a", 1, 1, 9, detached=True), held("b", 2, 5, 6)]
 SEQUENCE = [Enqueued("1", 1, "k"), Enqueued("2", 2, "k"), Ran("1", 3, False)]
+CROWDED_OUT = [Started("s", "s", 1, 9, None, 9), *(Started(n, "large", 0, n, None, n) for n in range(2, 9))]
 BAD = {
+    "a newcomer kept waiting": ("turn", CROWDED_OUT),
+    "a start after the expiry": ("expiry", [Started("s", "s", 1, 3, 2, 3)]),
+    "a lost update": ("update", [Updated("k", 0, 1), Updated("k", 1, 2), Applied("k", 0)]),
     "two holders": ("limit", [held("a", 1, 1, 3), held("b", 2, 2, 4)]),
     "a reader and a writer": ("limit", [held("a", 1, 1, 3, READ), held("b", 2, 2, 4)]),
     "too much weight": ("limit", [held("a", 1, 1, 3, TWO_OF_THREE), held("b", 2, 2, 4, TWO_OF_THREE)]),
@@ -60,6 +78,8 @@ GOOD = {
     "readers together": [held("a", 2, 1, 3, READ), held("b", 1, 2, 4, READ)],
     "a detached hold forgotten": [*DETACHED, fault(2, 3, forgets=True)],
     "units that have returned": [spent("a", 1), spent("b", 5), spent("a", 11)],
+    "a newcomer kept waiting by a fault": [*CROWDED_OUT, fault(2, 3)],
+    "an update that a newer one replaced": [Updated("k", 0, 1), Applied("k", 1)],
     "a refund used": [spent("a", 1), spent("b", 2), settled("a", 1, 3, -2), spent("b", 4)],
     "a debt waited out": [spent("a", 1), settled("a", 1, 5, 3), spent("b", 15)],
     "a pause waited out": [spent("b", 1), PAUSED, spent("b", 6)],

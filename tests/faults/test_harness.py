@@ -4,7 +4,7 @@ import pytest
 
 from tests.faults import checker, history, nemesis
 from tests.faults.harness import Run
-from tests.faults.history import Fault, Held, Paused, Settled, Spent
+from tests.faults.history import Fault, Held, Paused, Settled, Spent, Started, Updated
 from tests.support.proxy import named
 from tests.support.waiting import until
 
@@ -16,6 +16,7 @@ def test_a_short_run_breaks_no_promise(single, tmp_path):
     assert checker.violations(played) == []
     assert len(played.of[Fault]) == len(faults)
     assert {"fair", "catalog", "weighted", "pool", "bounded", "detached", "camp", "server"} <= set(played.claims)
+    assert played.of[Updated] and len({job.tenant for job in played.of[Started]}) > 2
     assert played.of[Spent] and any(hold.in_line for hold in played.holds)
     assert {it.change > 0 for it in played.of[Settled]} == {True, False} and played.of[Paused]
 

@@ -5,13 +5,12 @@ import inspect
 import itertools
 import os
 import time
-from functools import cache
-from pathlib import Path
 
 import coord
 import coord.aio
 from coord.session.lease import clock
-from tests.faults.history import ALONE, Enqueued, Held, Paused, Ran, Recorder, Refused, Settled, Spent
+from tests.faults.history import ALONE, Enqueued, Held, Paused, Ran, Recorder, Refused, Settled, Spent, job_recorder
+from tests.faults.tenants import Tenants
 
 SERVER_SLOTS = 3
 RATE = coord.Rate("rate", 200, per=4)  # longer than a recovery pause, so that it has to be restored
@@ -46,6 +45,7 @@ class Workload:
         """The steps to repeat, each in a task or a thread of its own."""
         each = [self.fair_lock, self.shared_lock, self.weighted, self.mixed, self.overstay, self.detached]
         alone = [self.camp, self.metered, self.back_off, self.enqueue, self.enqueue_in_order]
+        alone += Tenants(self, settled).loops
         return alone + (2 * each + 12 * [self.scattered] if self.is_async else [*each, self.scattered])
 
     async def sleep(self, seconds):
@@ -150,7 +150,8 @@ class Workload:
 
     async def _enqueue(self, task, key, sequence):
         name, asked = f"{self.who}.{next(self._numbers)}", clock()
-        await settled(self.client.enqueue(task.call(name, key, self.random.random() < 0.1)))
+        tenant = self.random.choice([None, "one", "another"])
+        await settled(self.client.enqueue(task.call(name, key, self.random.random() < 0.1), tenant=tenant))
         self.record(Enqueued(name, asked, sequence))
         await self.sleep(0.1)
 
@@ -161,14 +162,9 @@ class Workload:
         await self._enqueue(in_order, self.who, self.who)
 
 
-@cache
-def _job_recorder():
-    return Recorder(Path(os.environ["TEST_FOLDER"]), f"worker-{os.getpid()}")
-
-
 def _note_job(job, name, start, claims, fails_once):
     """Two runs of one job, and more jobs than a server has slots, are limits passed like any other."""
-    record, end = _job_recorder(), clock()
+    record, end = job_recorder(), clock()
     job.check()
     claims = [*claims, (f"job:{name}", 1, 1), ("server", 1, SERVER_SLOTS)]
     record(Held(f"worker-{os.getpid()}", job.token, claims, 0, start, end))
