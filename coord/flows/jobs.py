@@ -110,5 +110,5 @@ class BaseChildren:
         page = []
         for ending in (yield from outcomes.children(self._tree, first, self._size)) if first < self._size else ():
             page.append(child := kind(self._client, ending.id))
-            child._ending = ending
+            child._ending = ending if ending.status in ENDED else None  # Redis may have lost its report
         return page

@@ -44,8 +44,8 @@ class Watch:
                 run.looked, self._told, job = clock(), True, run.delivery
                 if lacking := (yield from ask(Op(*ops.await_job(job.id, job.token, self._awaited, _holds(run))))):
                     raise Deadlock(
-                        f"job {text(self._awaited[1:])!r} can never end: it needs {text(lacking)}, which stays taken "
-                        "while this job waits for it; return its call, or a coord.Group, instead of waiting"
+                        f"job {text(self._awaited[1:])!r} can never end while this job waits for it: it needs "
+                        f"{text(lacking)}; return its call, or a coord.Group, instead of waiting"
                     )
         news.until = deadline
         yield news

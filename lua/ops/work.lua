@@ -119,6 +119,7 @@ local function bring_back(delivery)
     delivery.created)
   lifecycle.set_needs(job, delivery.spec)
   bodies.set(job, bodies.BODY, delivery.body)
+  job.group = delivery.group -- if it runs again, it must not take lost children for none
   job.watched = true -- Redis may know of watchers, and not of the job
   return job
 end

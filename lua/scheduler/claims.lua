@@ -23,6 +23,7 @@ local workers = require('scheduler.workers')
 
 local M = {}
 
+local NO_GROUP = { tree = '', size = 0 }
 local MAX_JOBS, MAX_BYTES = 128, 4 * 2 ^ 20
 
 -- A delivery, as the worker gets it and as it brings it back in `work.adopt`. There is one for every job, so it is
@@ -32,10 +33,9 @@ local function row_of(job)
     job.id, job.token, job.queue, job.task, job.tenant, job.spec, bodies.get(job, bodies.BODY) or '', job.rank, job.due,
     job.created, job.attempt, job.failures, job.deaths,
   }
-  if job.unrouted or job.parent or job.deadline then
-    local parent = job.parent and job.parent.step and trees.parent_of(job)
-    local tree = parent and parent.tree or { id = '', size = 0 }
-    for _, value in ipairs({ job.unrouted or false, job.parent and job.parent.id or '', tree.id, tree.size,
+  if job.unrouted or job.parent or job.group or job.deadline then
+    local group = job.group or NO_GROUP
+    for _, value in ipairs({ job.unrouted or false, job.parent and job.parent.id or '', group.tree, group.size,
       job.deadline ~= nil }) do
       row[#row + 1] = value
     end
@@ -47,6 +47,8 @@ function M.delivery(row)
   local d = {}
   d.id, d.token, d.queue, d.task, d.tenant, d.spec, d.body, d.rank, d.due, d.created, d.attempt, d.failures, d.deaths =
     unpack(row)
+  local _, _, tree, size = unpack(row, 14, 17)
+  d.group = size and size > 0 and { tree = tree, size = size } or nil
   return d
 end
 

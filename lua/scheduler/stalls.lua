@@ -106,7 +106,7 @@ function why_stuck(search, job)
   if not job or jobs.ENDED[job.status] or job.cancelled or search.free[job.id] then return false end
   if job == search.start and search.seen[job.id] then search.reached = true end
   if search.seen[job.id] then return search.seen[job.id] end
-  search.seen[job.id] = 'a job that waits for it'
+  search.seen[job.id] = 'a waiting job to end'
   local why = step(search) and examine(search, job)
   if why then search.seen[job.id] = why else search.free[job.id], search.again = true, true end
   return why

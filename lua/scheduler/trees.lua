@@ -11,6 +11,7 @@
 --   walk, at              'cancel' or 'retry' if it is going through its children, and how far it has come
 --   released, keep, keep_failed
 -- A descendant's `parent` has that job's `id`, the id of its `tree`, whether this is its `step`, and its `depth`.
+-- A step that follows children has their `group`: the id of the `tree`, and its `size`.
 -- A whole tree is kept for as long as its root is, and a parent's result is found by following its steps.
 
 local bodies = require('store.bodies')
@@ -28,6 +29,7 @@ local writes = require('store.writes')
 local M = {}
 
 local MAX_DEPTH, MAX_KEPT = 200, 1000
+local COST = 2 -- of making, visiting or removing a descendant, in the budget's steps
 
 function M.child_id(tree_id, number)
   return ('j%s.%d'):format(tree_id, number)
@@ -54,12 +56,12 @@ end
 local function kept_for(parent, is_step)
   local kept = {}
   for i, held in ipairs(parent.kept or {}) do
-    kept[i] = { name = held.name, holder = held.holder, weight = held.weight, entered = held.entered and is_step }
+    kept[i] = { name = held.name, holder = held.holder, weight = held.weight, entered = is_step and held.entered or nil }
   end
   for i = 1, parent.at - 1 do
     local need = parent.needs[i]
     if need.kind ~= 'rate' then
-      kept[#kept + 1] = { name = need.name, holder = parent.id, weight = need.weight, entered = is_step }
+      kept[#kept + 1] = { name = need.name, holder = parent.id, weight = need.weight, entered = is_step or nil }
     end
   end
   return kept[1] and kept
@@ -76,7 +78,7 @@ end
 
 local function link_to(parent, is_step)
   local depth = parent.parent and parent.parent.depth or 0
-  return { id = parent.id, tree = parent.tree.id, step = is_step, depth = depth + 1 }
+  return { id = parent.id, tree = parent.tree.id, step = is_step or nil, depth = depth + 1 }
 end
 
 -- A step has its parent's place in line, and children come just before it, so that started work finishes first.
@@ -85,10 +87,11 @@ local function beget(parent, row, id, is_step, kept)
   order.id, order.rank, order.tenant = id, order.rank or parent.rank, order.tenant or parent.tenant
   local job = lifecycle.new(order, kept)
   job.parent = link_to(parent, is_step)
+  if is_step and parent.tree.size > 0 then job.group = { tree = parent.tree.id, size = parent.tree.size } end
   if job.due <= ctx.now and not needs_what_was_released(job, parent) then
     if is_step then job.time, job.tie = parent.time, parent.tie else job.time = parent.time - 1 end
   end
-  ctx.budget = ctx.budget - 1 - #job.needs
+  ctx.budget = ctx.budget - COST - #job.needs - #(kept or '') / 4
   if parent.cancelled then lifecycle.finish_cancelled(job) else places.submit(job, job.due) end
 end
 
@@ -155,8 +158,12 @@ local function make_page(parent)
   local tree, kept = parent.tree, kept_for(parent, false)
   tree.page = tree.page + 1
   local field = bodies.page_field(tree.stage, tree.page)
-  for _, row in ipairs(cmsgpack.unpack(writes.field(field))) do
-    local id = M.child_id(tree.id, tree.made)
+  local rows, ids = cmsgpack.unpack(writes.field(field)), {}
+  for i = 1, #rows do
+    ids[i] = M.child_id(tree.id, tree.made + i - 1)
+  end
+  jobs.prefetch(ids)
+  for i, id in ipairs(ids) do
     local known = jobs.get(id) -- a worker has brought it back, after Redis lost that it was made
     tree.made = tree.made + 1
     if known then
@@ -164,10 +171,11 @@ local function make_page(parent)
       records.touch(known)
       if jobs.ENDED[known.status] then count_ending(parent, known) end
     else
-      beget(parent, row, id, false, kept)
+      beget(parent, rows[i], id, false, kept)
     end
   end
   writes.set_field(field, false)
+  if tree.page < tree.pages then ctx.budget = 0 end -- a page cannot be split, so a second might overrun it
 end
 
 local function is_bad(job)
@@ -176,7 +184,7 @@ end
 
 local function visit_child(tree)
   local child = jobs.get(M.child_id(tree.id, tree.at))
-  tree.at, ctx.budget = tree.at + 1, ctx.budget - 1 - (child and #child.needs or 0)
+  tree.at, ctx.budget = tree.at + 1, ctx.budget - COST - (child and #child.needs or 0)
   if tree.walk == 'cancel' and child and not jobs.ENDED[child.status] then
     lifecycle.cancel(child)
   elseif tree.walk == 'retry' and child and is_bad(child) and child.ended < tree.since then
@@ -307,7 +315,7 @@ function M.discard(tree)
   local function erase(id)
     local job = jobs.get(id)
     if job and jobs.ENDED[job.status] then lifecycle.erase(job) end
-    ctx.budget = ctx.budget - 1
+    ctx.budget = ctx.budget - COST
   end
   while ctx.budget > 0 and (tree.step or tree.made > 0 or tree.page < tree.pages) do
     if tree.step then

@@ -37,7 +37,7 @@ local RARE = {
   'aside', 'senior', 'kept', -- as for a ticket; it keeps what its ancestors hold
   'covered', -- the set of its needs that they hold for it
   'gate', 'reserved', 'rated', -- the gate that it keeps shut; it is listed as needing nothing more; a rate held it up
-  'parent', 'tree', -- see scheduler/trees.lua
+  'parent', 'tree', 'group', -- see scheduler/trees.lua
   'awaits', -- see scheduler/stalls.lua
 }
 

@@ -12,7 +12,7 @@ def outcome(job):
         return job.result(30)
     except coord.JobFailed as error:
         assert "Deadlock" in str(error) and "coord.Group" in str(error)
-        return str(error).partition("it needs ")[2].partition(",")[0]
+        return str(error).partition("it needs ")[2].partition(";")[0]
 
 
 def test_of_parents_that_have_all_the_slots_one_fails(forest):

@@ -3,15 +3,17 @@
 import asyncio
 import os
 import signal
+import time
 
 import pytest
 
 import coord
 from coord import Group
+from coord.flows.settings import name_set
 from coord.protocol import ops, verdicts
 from coord.protocol.replies import Delivery
 from coord.session.steps import Op, ask
-from coord.testing import job_context
+from coord.testing import job_context, run_jobs
 from tests.support.waiting import until
 from tests.trees import tasks
 from tests.trees.tasks import SPREADS
@@ -55,7 +57,7 @@ def test_the_next_step_starts_in_the_call_that_reports_the_one_before_and_only_o
         return [Delivery(*row) for row in driver.run(ask(Op(*ops.claim(0))))[1]]
 
     job = forest.client.enqueue(tasks.count_down.call(1))
-    driver.run(ask(Op(*ops.register(b"s", 2, 1, b"", coord.flows.settings.name_set([b"trees.count_down"])))))
+    driver.run(ask(Op(*ops.register(b"s", 2, 1, b"", name_set([b"trees.count_down"])))))
     [first] = exchange()
     step = ops.Order(b"", first.queue, first.task, False, first.spec, b"next", False, False)
     report = (first.id, first.token, *verdicts.continued({"call": step, "keep": 10**9, "keep_failed": 0}))
@@ -154,3 +156,16 @@ def test_progress_shows_its_last_value_while_the_job_is_busy(forest):
 def test_bad_progress_is_refused(forest, bad):
     with job_context(forest.client) as job, pytest.raises((TypeError, ValueError), match="must be"):
         job.progress(*bad)
+
+
+def test_a_join_whose_children_redis_has_lost_does_not_take_them_for_none(forest):
+    driver = forest.client._driver
+    driver.run(ask(Op(*ops.register(b"s", 1, 1, b"", name_set([b"trees.gather"])))))
+    token = int(time.time() - 10) * 10**6  # from before this namespace began
+    join = Delivery(b"jjoin", token, b"default", b"trees.gather", body=tasks.gather.call()._body, created=token)
+    assert driver.run(ask(Op(*ops.adopt(join._replace(parent=b"jgone", tree=b"1f", children=3), b"s", False))))
+    driver.run(ask(Op(*ops.report([(join.id, token, *verdicts.RETURNED)]))))
+    driver.run(ask(Op(*ops.claim(False))))
+    run_jobs(forest.client)
+    with pytest.raises(coord.JobFailed, match="JobNotFound"):
+        forest.client.job("join").result(0)
