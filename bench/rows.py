@@ -178,7 +178,7 @@ def _namespace() -> list[Row]:
 def _tenants() -> list[Row]:
     in_turn, two = ("celery prefork no-prefetch", "rq"), Shape(slots=8, pause=2 * TEN_MS, tenants=2)
     wait, even = Newcomer(two), {LOOPBACK: Target(value=90)}
-    none, ten = Drain(Shape()), Drain(Shape(tenants=10))
+    none, ten = Drain(Shape(), 1.5), Drain(Shape(tenants=10), 1.5)  # the first few thousand jobs cost more
     few, many = Drain(Shape(slots=1, tenants=10)), Drain(Shape(slots=1, tenants=100_000), backlog=200_000)
     rows = [
         Row(
