@@ -98,9 +98,8 @@ def _send_large(session: Session, order: Order, plan: Plan) -> Flow[Any]:
 
 def _refusal(order: Order, verdict: Any) -> Exception | None:
     if isinstance(verdict, Fields):
-        return IdInUse(
-            f"the id {text(order.id[1:])!r} belongs to {f'a job of {text(verdict.task)}' if verdict.task else 'a group'} that has not ended"
-        )
+        what = f"a job of {text(verdict.task)}" if verdict.task else "a group"
+        return IdInUse(f"the id {text(order.id[1:])!r} belongs to {what} that has not ended")
     if verdict == b"busy":
         whose = f"of tenant {text(order.tenant)!r}" if order.tenant else "with no tenant"
         return Busy(f"queue {text(order.queue)!r} has as many jobs {whose} waiting as its max_waiting allows")

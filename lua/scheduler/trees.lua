@@ -56,7 +56,8 @@ end
 local function kept_for(parent, is_step)
   local kept = {}
   for i, held in ipairs(parent.kept or {}) do
-    kept[i] = { name = held.name, holder = held.holder, weight = held.weight, entered = is_step and held.entered or nil }
+    local entered = is_step and held.entered or nil
+    kept[i] = { name = held.name, holder = held.holder, weight = held.weight, entered = entered }
   end
   for i = 1, parent.at - 1 do
     local need = parent.needs[i]

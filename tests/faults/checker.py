@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from tests.faults import tenants
-from tests.faults.history import Enqueued, Failed, Fault, Held, Lapsed, Paused, Ran, Refused, Settled, Spent
+from tests.faults.history import Enqueued, Failed, Fault, Held, Joined, Lapsed, Paused, Ran, Refused, Settled, Spent
 
 PROGRESS = 60.0  # seconds after a fault within which every client must be served
+FAILOVERS = {"fail_over", "cut_off_primary"}  # they may lose reports, which wait for no replica
 NOTICE = 1.0  # a lapse is recorded at most this much later
 
 
@@ -46,6 +47,7 @@ class History:
             acquires=holds + len(self.of[Refused]),
             releases=holds,
             enqueues=len(self.of[Enqueued]),
+            joins=len(self.of[Joined]),
             job_runs=len(self.of[Ran]),
         )
 
@@ -146,6 +148,23 @@ def jobs(history):
             last[job.sequence] = job
 
 
+def trees(history):
+    """A tree has one join, and keeps its lock until then. A join that never runs is a job that was lost."""
+    losses = [fault for fault in history.of[Fault] if fault.forgets or fault.name in FAILOVERS]
+
+    def unharmed(one, other):
+        start, end = min(one.start, other.start), max(one.end, other.end)
+        return not any(fault.start <= end and start <= fault.settled for fault in losses)
+
+    first, last = {}, {}
+    for it in sorted(history.of[Joined], key=_end):
+        if (earlier := first.setdefault(it.tree, it)).join != it.join and unharmed(earlier, it):
+            yield f"join: {it} came after {earlier}"
+        if (before := last.get(it.key)) and before.tree != it.tree and it.start < before.end and unharmed(before, it):
+            yield f"tree: {it} began while {before} had its lock"
+        last[it.key] = it
+
+
 def progress(history):
     """Every client is served again after a fault, and nothing is left waiting or held."""
     by_client = defaultdict(list)
@@ -162,6 +181,6 @@ def progress(history):
 def violations(history):
     return [
         violation
-        for check in (limits, rates, pauses, tokens, order, jobs, progress, *tenants.CHECKS)
+        for check in (limits, rates, pauses, tokens, order, jobs, trees, progress, *tenants.CHECKS)
         for violation in check(history)
     ]

@@ -72,7 +72,11 @@ class Run:
             assert process.wait() == 0, process.log
         if self.workers:
             observer = self._observer()
-            until(lambda: not any(q.waiting + q.running + q.scheduled for q in observer.snapshot().queues), "jobs", 90)
+            until(
+                lambda: not any(q.waiting + q.running + q.scheduled + q.parents for q in observer.snapshot().queues),
+                "jobs",
+                90,
+            )
         for worker in self.workers:
             assert worker.popen.poll() is None, worker.log
 

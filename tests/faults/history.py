@@ -99,6 +99,16 @@ class Applied(NamedTuple):
     version: int
 
 
+class Joined(NamedTuple):
+    """The job `join` has read the children of a tree, whose root had its `key` from `start` to `end`."""
+
+    tree: str
+    join: str
+    key: int
+    start: float
+    end: float
+
+
 class Lapsed(NamedTuple):
     """`who` lost its lease, or was killed, shortly before `at`."""
 
@@ -125,10 +135,7 @@ class Failed(NamedTuple):
     why: str
 
 
-KINDS = {
-    kind.__name__: kind
-    for kind in (Held, Spent, Settled, Paused, Refused, Enqueued, Ran, Started, Updated, Applied, Lapsed, Fault, Failed)
-}
+KINDS = {name: kind for name, kind in list(globals().items()) if hasattr(kind, "_fields")}
 
 
 class Recorder:

@@ -11,6 +11,7 @@ from tests.faults.history import (
     Failed,
     Fault,
     Held,
+    Joined,
     Lapsed,
     Paused,
     Ran,
@@ -46,7 +47,10 @@ OVERTAKEN = [held("a", 2, 5, 6, asked=1, in_line=2), held("b", 1, 3.5, 4, asked=
 DETACHED = [held("a", 1, 1, 9, detached=True), held("b", 2, 5, 6)]
 SEQUENCE = [Enqueued("1", 1, "k"), Enqueued("2", 2, "k"), Ran("1", 3, False)]
 CROWDED_OUT = [Started("s", "s", 1, 9, None, 9), *(Started(n, "large", 0, n, None, n) for n in range(2, 9))]
+TWO_JOINS = [Joined("t", "a", 0, 1, 2), Joined("t", "b", 0, 4, 5)]
 BAD = {
+    "two joins": ("join", TWO_JOINS),
+    "two trees on one lock": ("tree", [Joined("t", "a", 0, 1, 3), Joined("u", "b", 0, 2, 4)]),
     "a newcomer kept waiting": ("turn", CROWDED_OUT),
     "a start after the expiry": ("expiry", [Started("s", "s", 1, 3, 2, 3)]),
     "a lost update": ("update", [Updated("k", 0, 1), Updated("k", 1, 2), Applied("k", 0)]),
@@ -74,6 +78,8 @@ BAD = {
     "an exception": ("failure", [Failed("a", "KeyError")]),
 }
 GOOD = {
+    "a join that runs again": [Joined("t", "a", 0, 1, 2), Joined("t", "a", 0, 1, 5)],
+    "a second join after Redis lost the first": [*TWO_JOINS, fault(2.5, 3, forgets=True)],
     "one after the other": [held("a", 1, 1, 2), held("b", 2, 3, 4)],
     "readers together": [held("a", 2, 1, 3, READ), held("b", 1, 2, 4, READ)],
     "a detached hold forgotten": [*DETACHED, fault(2, 3, forgets=True)],

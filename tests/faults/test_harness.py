@@ -4,7 +4,7 @@ import pytest
 
 from tests.faults import checker, history, nemesis
 from tests.faults.harness import Run
-from tests.faults.history import Fault, Held, Paused, Settled, Spent, Started, Updated
+from tests.faults.history import Fault, Held, Joined, Paused, Settled, Spent, Started, Updated
 from tests.support.proxy import named
 from tests.support.waiting import until
 
@@ -14,7 +14,7 @@ def test_a_short_run_breaks_no_promise(single, tmp_path):
     faults = [nemesis.restart_empty, nemesis.restart_from_snapshot, *nemesis.ANYWHERE, nemesis.restart_with_log]
     played = Run(single, tmp_path, seed=1, lease=1.5).play(faults)
     assert checker.violations(played) == []
-    assert len(played.of[Fault]) == len(faults)
+    assert len(played.of[Fault]) == len(faults) and played.of[Joined]
     assert {"fair", "catalog", "weighted", "pool", "bounded", "detached", "camp", "server"} <= set(played.claims)
     assert played.of[Updated] and len({job.tenant for job in played.of[Started]}) > 2
     assert played.of[Spent] and any(hold.in_line for hold in played.holds)

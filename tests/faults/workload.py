@@ -9,15 +9,16 @@ import time
 import coord
 import coord.aio
 from coord.session.lease import clock
+from tests.faults import trees
 from tests.faults.history import ALONE, Enqueued, Held, Paused, Ran, Recorder, Refused, Settled, Spent, job_recorder
 from tests.faults.tenants import Tenants
+from tests.faults.trees import JOB_OPTIONS
 
 SERVER_SLOTS = 3
 RATE = coord.Rate("rate", 200, per=4)  # longer than a recovery pause, so that it has to be restored
 METERED = coord.Rate("metered", 150, per=4, weight=6)  # it is settled and paused
 PAUSE = 2.0
 JOB_NEEDS = [coord.Lock("item:{key}"), coord.Semaphore("pool", 4)]
-JOB_OPTIONS = {"retries": 100, "backoff": 0.02, "max_deliveries": 100}
 
 
 def claim(resource):
@@ -44,7 +45,7 @@ class Workload:
     def loops(self):
         """The steps to repeat, each in a task or a thread of its own."""
         each = [self.fair_lock, self.shared_lock, self.weighted, self.mixed, self.overstay, self.detached]
-        alone = [self.camp, self.metered, self.back_off, self.enqueue, self.enqueue_in_order]
+        alone = [self.camp, self.metered, self.back_off, self.enqueue, self.enqueue_in_order, self.enqueue_tree]
         alone += Tenants(self, settled).loops
         return alone + (2 * each + 12 * [self.scattered] if self.is_async else [*each, self.scattered])
 
@@ -157,6 +158,13 @@ class Workload:
 
     async def enqueue(self):
         await self._enqueue(self.random.choice([in_thread, on_loop]), self.random.randrange(8), None)
+
+    async def enqueue_tree(self):
+        name, asked = f"{self.who}.{next(self._numbers)}", clock()
+        call = trees.root.call(name, self.random.randrange(trees.KEYS), self.random.choice(trees.SIZES))
+        await settled(self.client.enqueue(call))
+        self.record(Enqueued(name, asked))
+        await self.sleep(0.4)
 
     async def enqueue_in_order(self):
         await self._enqueue(in_order, self.who, self.who)
