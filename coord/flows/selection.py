@@ -28,7 +28,8 @@ COST = 4  # of changing a job that needs nothing
 
 # Retried jobs keep their order on a key. The newest is cancelled first, or each would hand its key to the next, which
 # might start. Parents go before that, or they would fail with their children, and start their `otherwise`.
-ORDERS = {b"retry": "created", b"forget": "created", b"cancel": "iif(parent, created, 1e18), created DESC"}
+IN_ORDER = ("ORDER BY created",)
+TO_CANCEL = ("WHERE parent ORDER BY created", "WHERE NOT parent ORDER BY created DESC")
 
 type OnProgress = Callable[[int], object]
 type OnReplies = Callable[[Sequence[tuple[bytes, int]]], object]
@@ -128,9 +129,10 @@ class BaseSelection:
     def _change(
         self, session: Session, how: bytes, progress: OnProgress | None, replies: OnReplies | None = None
     ) -> Flow[int]:
-        rows = self._query(f"SELECT ref, created, status, needs FROM jobs ORDER BY {ORDERS[how]}")
+        parts = TO_CANCEL if how == b"cancel" else IN_ORDER
+        rows = (row for part in parts for row in self._query(f"SELECT ref, created, status, needs FROM jobs {part}"))
         changed = seen = 0
-        while chunk := rows.fetchmany(CHUNK):
+        for chunk in batched(rows, CHUNK, strict=False):
             sent = [DurableOp(*ops.change_selected(how, ref, made, status or False)) for ref, made, status, _ in chunk]
             answers = yield from ask_all(session, sent, COST * (1 + max(needs for *_, needs in chunk)))
             changed, seen = changed + sum(answers), seen + len(chunk)
