@@ -5,7 +5,7 @@ address. It does all its reading before it returns, as its facts are kept and sh
 """
 
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from coord import checks
@@ -16,16 +16,14 @@ from coord.flows.jobinfo import JobInfo, JobStatus
 from coord.flows.snapshot import QueueInfo, ServerInfo
 from coord.inspect.failures import error_type, grouped
 from coord.inspect.listing import ROWS
-from coord.inspect.phrases import Explanation, Subject
+from coord.inspect.phrases import Explanation, Subject, parts
 from coord.inspect.survey import Survey
+from coord.resources import KINDS
 
 FEW = 6  # rows of each kind on the overview
 EXPLAINED = 5  # rows of a list
 LAST_PAGE = 20_000  # of the largest group
 LONGEST = 20_000  # characters of a value or a traceback
-BRIEF = reprlib.Repr(  # a value can be 16 MiB, and its page is refreshed
-    indent=2, maxlevel=8, maxtuple=100, maxlist=100, maxdict=100, maxset=100, maxstring=5000, maxlong=200, maxother=500
-)
 COUNTED = ("running", "waiting", "scheduled", "failed")
 
 PAGES: dict[str, Callable[..., Facts]] = {}
@@ -51,6 +49,27 @@ def _reasons(survey: Survey, queues: Sequence[QueueInfo]) -> dict[str, Explanati
     return {queue.name: survey.why.queue(queue.name) for queue in queues[:EXPLAINED] if queue.waiting}
 
 
+def _distinct(reasons: Iterable[tuple[Subject, Explanation]]) -> list[Explanation]:
+    """A resource at which an earlier sentence has arrived is not explained again."""
+    kept, told = [], set[object]()
+    for subject, why in reasons:
+        if subject.kind not in KINDS.values() or subject not in told:
+            kept.append(why)
+            told.update(parts(why.words))
+    return kept
+
+
+def _shown(value: object) -> str:
+    """On one line if it fits. It is cut, as a value can be 16 MiB and its page is refreshed."""
+    brief = reprlib.Repr(
+        maxlevel=8, maxtuple=100, maxlist=100, maxdict=100, maxset=100, maxstring=5000, maxlong=200, maxother=500
+    )
+    if len(line := brief.repr(value)) <= 80:
+        return line
+    brief.indent = 2
+    return brief.repr(value)
+
+
 def _cut(text: str) -> str:
     """The middle goes, because a traceback ends with what matters."""
     if len(text) <= LONGEST:
@@ -70,7 +89,8 @@ def _job_list(survey: Survey, status: str, after: str, **given: str) -> Facts:
     queue, task, tenant = map(only.get, ("queue", "task", "tenant"))
     start = cursor(after, (status, queue))
     found, following = survey.jobs(JobStatus(status), queue, start, keep, task=task, tenant=tenant)
-    return {"status": status, "only": only, "jobs": found, "following": cursor_text(following, (status, queue))}
+    rows = {"jobs": found, "paused": survey.paused(found)}
+    return rows | {"status": status, "only": only, "following": cursor_text(following, (status, queue))}
 
 
 def _counts(queues: Sequence[QueueInfo]) -> dict[str, int]:
@@ -87,7 +107,7 @@ def overview(survey: Survey) -> Facts:
         "locks": survey.locks,
         "workers": sum(worker.connected for server in survey.servers for worker in server.workers),
         "charts": {count: chart(survey.last_hour, count) for count in ("done", "waiting", "failed")},
-        "reasons": [why for _, why in survey.longest(3)],
+        "reasons": _distinct(survey.longest(3)),
         "queues": survey.queues[:FEW],
         "tenants": survey.state.tenants[:FEW],
         "servers": survey.servers[:FEW],
@@ -136,13 +156,14 @@ def job(survey: Survey, name: str, page: str = "1") -> Facts:
     given = {"Arguments": info.args or None, "Keyword arguments": info.kwargs or None, "Meta": info.meta or None}
     values = {**given, "Result": survey.result(info)}
     texts = {"Traceback": info.traceback.rstrip()} if info.traceback else {}
-    texts |= {title: BRIEF.repr(value) for title, value in values.items() if value is not None}
+    texts |= {title: _shown(value) for title, value in values.items() if value is not None}
     small = replace(info, args=None, kwargs=None, meta=None, traceback=None, error=info.error and info.error[:1000])
     return {
         "job": small,
         "why": survey.why.known_job(small),
         "texts": {title: _cut(text) for title, text in texts.items()},
-        "family": survey.family(small, start, stop),
+        "family": (family := survey.family(small, start, stop)),
+        "paused": survey.paused([*family.children, *filter(None, [family.step])]),
         "number": int(page),
         "more": bool(info.tree and info.tree.children > stop),
     }

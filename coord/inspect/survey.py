@@ -87,9 +87,8 @@ class Survey:
         for queue in self.queues[:most]:
             if queue.waiting:
                 yield Subject("queue", queue.name), self.why.queue(queue.name)
-        for tenant in self.state.tenants[:most]:
-            if tenant.waiting and tenant.held_back:
-                yield Subject("tenant", tenant.name), self.why.tenant(tenant.name)
+        for tenant in [each for each in self.state.tenants if each.waiting and each.held_back][:most]:
+            yield Subject("tenant", tenant.name), self.why.tenant(tenant.name)
         for info in self.resources[:most]:
             if info.waiting or info.set_aside:
                 yield Subject(info.kind, info.name), self.why.resource(info.name, info.kind)
@@ -130,6 +129,15 @@ class Survey:
     ) -> tuple[list[JobInfo], Cursor]:
         found, after = self._run(listing.jobs(status, queue, after, keep, task=task, tenant=tenant))
         return list(map(self._shown, found)), after
+
+    def paused(self, jobs: Sequence[JobInfo]) -> dict[str, Subject]:
+        """By id, the paused queue or tenant of each waiting job that has one."""
+        jobs = [job for job in jobs if job.status is JobStatus.WAITING]
+        tenants = self._run(snapshot.read_named_tenants(self._session, {job.tenant for job in jobs if job.tenant}))
+        paused = {Subject("tenant", tenant.name) for tenant in tenants if tenant.paused}
+        paused |= {Subject("queue", name) for name in {job.queue for job in jobs} if self.queue(name).paused}
+        owners = ((job.id, Subject(kind, getattr(job, kind))) for kind in ("tenant", "queue") for job in jobs)
+        return {job_id: owner for job_id, owner in owners if owner in paused}
 
     def job(self, job_id: str) -> JobInfo:
         """Raises `JobNotFound`."""

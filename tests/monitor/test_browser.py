@@ -54,11 +54,11 @@ def test_every_page_fits_a_phone_and_keeps_names_as_text(space, unlocked, start_
     (space.folder / "nightly.py").write_text("import coord\n@coord.task(cron='@yearly')\ndef sweep(): ...\n")
     start_worker("nightly", f"--server={MARKUP}")
     with pytest.raises(coord.JobFailed):
-        client.enqueue(tasks.fail.call(MARKUP), id=MARKUP, queue=MARKUP).result(30)
+        client.enqueue(coord.Group([tasks.fail.call(MARKUP).options(queue=MARKUP)]), id=MARKUP).result(30)
     client.lock(f"customer:{MARKUP}").acquire()
-    client.enqueue_many([tasks.keyed.call(MARKUP), tasks.block.call()], queue=MARKUP)
+    client.enqueue_many([tasks.keyed.call(MARKUP), tasks.block.call()], queue=MARKUP, tenant=MARKUP)
     until(lambda: client.jobs("running") and "nightly.sweep" in unlocked.text("schedules"))
-    queries = {name: {"name": MARKUP} for name in ("queue", "job", "server")}
+    queries = {name: {"name": MARKUP} for name in ("queue", "tenant", "job", "server")}
     queries |= {"resource": {"kind": "lock", "name": f"customer:{MARKUP}"}, "search": {"q": MARKUP}}
     page.set_viewport_size(PHONE)
     for name in PAGES:
@@ -102,6 +102,47 @@ def test_a_selection_of_failures_is_retried_whatever_their_ids(space, unlocked, 
     page.get_by_role("button", name="Retry selected").click()
     confirm(page, "Retry 2 jobs?", "Retried 2 jobs.")
     assert [job.status() for job in jobs] == ["waiting", "waiting", "failed"]
+
+
+def test_from_a_failed_tree_to_its_child_and_back(space, unlocked, start_worker, page):
+    start_worker()
+    calls = [*[tasks.pid.call()] * 55, tasks.fail.call("card 7")]
+    job = space.client().enqueue(coord.Group(calls), id="import")
+    until(lambda: job.status() == "failed")
+    child = job.info().tree.child(55)
+    visit(page, unlocked, "failures")
+    page.get_by_role("link", name="a child failed").click()
+    page.get_by_role("link", name="import").click()
+    expect(page.locator("main")).to_contain_text(f"55 done, 0 to go, 1 failed or cancelled, such as {child}")
+    page.get_by_role("link", name="Next").click()
+    page.get_by_role("rowheader").get_by_role("link", name=child).click()
+    expect(page.locator("pre").first).to_contain_text("ValueError: cannot charge card 7")
+    page.get_by_role("rowheader").get_by_role("link", name="import").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("import")
+
+
+def test_a_tenant_is_paused_and_its_backlog_cancelled(space, unlocked, page):
+    client = space.client()
+    client.enqueue_many([tasks.pid.call()] * 70, tenant=ODD)
+    spared = client.enqueue(tasks.pid.call(), tenant="other")
+    visit(page, unlocked, "tenants")
+    page.get_by_role("rowheader").get_by_role("link").first.click()
+    page.get_by_role("button", name="Pause").click()
+    confirm(page, "Pause tenant", "done")
+    assert client.snapshot().tenant(ODD).paused
+    expect(page.locator("tbody tr").first).to_contain_text("paused")
+    page.get_by_role("button", name="Cancel all").click()
+    confirm(page, "Cancel 70 waiting jobs of tenant", "Cancelled 70 jobs.")
+    assert client.jobs("waiting") == [spared]
+
+
+def test_a_search_goes_on_by_itself_until_it_finds_something(space, monitor, page):
+    client = space.client()
+    client.enqueue_many([tasks.pid.call()] * 100_000)
+    client.enqueue(tasks.pid.call(), id="the-needle")
+    visit(page, monitor, "search", q="needle")
+    expect(page.get_by_role("link", name="the-needle")).to_be_visible()
+    assert "after=" in page.url
 
 
 def test_it_works_by_keyboard_and_in_the_dark(space, unlocked, page):

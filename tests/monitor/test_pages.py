@@ -9,6 +9,7 @@ import coord
 from coord.inspect.survey import Survey
 from tests.monitor import tasks
 from tests.monitor.tools import words
+from tests.support.waiting import until
 
 
 def names_on_all_pages(monitor, path, kind):
@@ -198,3 +199,16 @@ def test_a_rate_shows_its_periods_and_its_pause(space, unlocked):
     assert re.search(r"paused for 10 min .* Any 60 s 1 of 5 .* Any 3,600 s 1 of 50 set by an operator", text)
     unlocked.post(action="resume_rate", name="api", confirmed="yes")
     assert "paused" not in unlocked.text("resource", kind="rate", name="api")
+
+
+def test_a_parent_is_cancelled_before_its_children_and_its_failure_has_a_type(space, unlocked, start_worker):
+    client = space.client()
+    client.set_queue("default", paused=True)
+    start_worker()
+    job = client.enqueue(coord.Group([tasks.fail.call(1)] * 3, otherwise=tasks.pid.call()))
+    unlocked.post(action="cancel", status="waiting", confirmed="yes")
+    assert (job.status(), job.info().tree.step) == ("cancelled", None)
+    client.set_queue("default", paused=False)
+    job.retry()
+    until(lambda: job.status() == "failed")
+    assert "Retry 1 failed job of" in words(unlocked.post(action="retry", status="failed", error="a child failed"))

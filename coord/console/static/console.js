@@ -100,6 +100,10 @@ main.addEventListener("click", async ({ target }) => {
   target.textContent = "Copied";
 });
 
+// A page of a search reads only so much. While it has found nothing, go on to the next.
+const further = main.querySelector("[data-searching] [rel=next]");
+if (further) location.replace(further.href);
+
 if ("live" in main.dataset) {
   history.replaceState(null, "", location.href.replace(/[?&]done=[\w-]*/, ""));
   showAge();
