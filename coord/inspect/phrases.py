@@ -62,7 +62,7 @@ class Explanation:
 
 
 RECOVERING = Explanation(
-    "recovering", "grants are paused after a restart or a failover of Redis, for one lease at most"
+    "recovering", "grants are paused after a restart, a failover or a repair, for one lease at most"
 )
 
 
