@@ -76,7 +76,8 @@ local STAYING = {
   queue = function(queue)
     local rebuild = losses.Rebuild.get('')
     rebuild.jobs = rebuild.jobs + queue.scheduled + queue.waiting + queue.parents
-    defaults(queue, 'scheduled', 'waiting', 'running', 'parents', 'failed', 'named', 'overtaken', 'parked', 'clocks')
+    defaults(queue, 'scheduled', 'waiting', 'running', 'parents', 'failed', 'named', 'overtaken', 'parked', 'clocks',
+      'passed_at')
   end,
   server = function(server) defaults(server, 'running', 'maximum', 'mixed') end,
   tenant = function(tenant) defaults(tenant, 'waiting', 'running', 'queues', 'parked', 'size', 'busy') end,

@@ -156,10 +156,18 @@ local function count_for(pick, look, worker, server_room, own_room)
   return math.min(count, room)
 end
 
-local function count_overtaking(pick, started)
-  if started == 0 or pick.lane.queue == ready.ANY_QUEUE then return end
-  local queue = schema.Queue.get(pick.lane.queue)
-  queue.overtaken = pick.passed and queue.maximum > 0 and queue.overtaken + started or 0
+-- While queues take turns, one that has been served goes to the back: but only for those who pass over its first job,
+-- if this worker has, or the workers that can run that job might never come to it.
+local function end_turn(pick, started)
+  local node, takes_turns = pick.path[#pick.path], ctx.head.shared > 0 and pick.next_queue
+  local queue = started > 0 and node.queue ~= ready.ANY_QUEUE and schema.Queue.get(node.queue)
+  if queue then
+    queue.overtaken = pick.passed and queue.maximum > 0 and queue.overtaken + started or 0
+    queue.passed_at = pick.passed and takes_turns and head.stamp() or 0
+  end
+  if takes_turns and node.parent and not (pick.passed and node.queue ~= ready.ANY_QUEUE) then
+    ready.rekey(node, node.rank, ctx.now, head.stamp())
+  end
 end
 
 -- True if the call's work ran out before the worker's slots and jobs did.
@@ -179,11 +187,8 @@ local function fill(claim, look, running)
     if count == 0 and not look.closed[pick.lane.queue] then return false end
     if count > 0 then
       local before = #rows
-      local emptied, queue = take(pick, count, claim), pick.path[#pick.path]
-      count_overtaking(pick, #rows - before)
-      if ctx.head.shared > 0 and pick.next_queue and queue.parent then
-        ready.rekey(queue, queue.rank, ctx.now, head.stamp())
-      end
+      local emptied = take(pick, count, claim)
+      end_turn(pick, #rows - before)
       if emptied and not (pick.rival or pick.next_queue) and ctx.new_work == news then return false end
     end
   end

@@ -75,7 +75,7 @@ function M.set_status(job, status)
   if new then add(job, queue, new, 1) end
   if old then add(job, queue, old, -1) end
   records.touch(queue)
-  if queue.waiting == 0 then queue.overtaken = 0 end
+  if queue.waiting == 0 then queue.overtaken, queue.passed_at = 0, 0 end
   if queue.clocks and queue.waiting + queue.running == 0 then events.emit('queue emptied', queue) end
 end
 

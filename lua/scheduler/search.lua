@@ -149,6 +149,8 @@ end
 
 -- Where a pick stands among the queues. While tenants share any, queues take turns, and its node says whose it is.
 local function position(node, pick)
+  local passed_at = ctx.head.shared > 0 and pick.passed and schema.Queue.get(node.queue).passed_at or 0
+  if passed_at > node.time then return { lead = node.lead, time = passed_at, tie = passed_at } end
   if ctx.head.shared > 0 or ready.precedes(node.lead, pick.time, pick.tie, node) then return node end
   return { lead = node.lead, time = pick.time, tie = pick.tie }
 end
@@ -165,7 +167,8 @@ local function try_queues(look)
     local pick = open and pick_below(node, look)
     if ctx.budget <= 0 and not pick then return best end
     if pick then
-      pick.position, pick.passed = position(node, pick), look.after[node.id] ~= nil
+      pick.passed = look.after[node.id] ~= nil
+      pick.position = position(node, pick)
       if following and not pick.passed and earlier(pick.position, following) == following
         and ready.precedes(node.lead, node.time, node.tie, pick.position) then
         return correct(pick), true

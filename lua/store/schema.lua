@@ -33,6 +33,7 @@ M.Queue = define({ prefix = 'Q', listed = lists.queues, fields = {
   'overtaken', 0, -- starts in a row that passed over an older job
   'parked', false, -- whether any of its nodes is
   'clocks', false, -- by rank, once a tenant's job has waited; see scheduler/shares.lua
+  'passed_at', 0, -- while queues take turns: its last start, if that passed over an older job
 } })
 
 M.Server = define({ prefix = 'V', listed = lists.servers, fields = {

@@ -205,9 +205,10 @@ def test_a_namespace_of_a_newer_format_is_not_touched(world):
 def test_a_job_that_was_too_heavy_for_its_second_need_is_found_again(world):
     worker = world.join(b"worker", b"A")
     world.set_limit(worker, b"st", 1)
-    job = world.enqueue(worker, Semaphore("s", 2), Semaphore("t", 3, 2))
+    for _ in range(2):
+        world.enqueue(worker, Semaphore("s", 2, 2), Semaphore("t", 3, 2))
     world.tick()
     world.set_limit(worker, b"st", None)
     world.audit(worker)
-    world.cancel(worker, job)
+    world.drain(worker)
     world.check_nothing_is_left()

@@ -38,19 +38,24 @@ def test_jobs_that_no_worker_knows_hold_up_nobody(world, wanted):
     assert world.ask(worker, wanted, wait=False).token
 
 
-@pytest.mark.parametrize("processes", [1, 2])
-def test_a_capped_queues_oldest_job_starts_on_a_busy_worker(world, processes):
-    """The queue's slot and the worker's are never free at the same moment, unless one is kept."""
-    other = world.join(b"other", b"B", (b"y",))
+@pytest.mark.parametrize(
+    ("processes", "maximum", "tenant"), [(1, 1, b""), (2, 1, b""), (1, 1, b"acme"), (1, 0, b"acme")]
+)
+def test_a_queues_oldest_job_starts_on_a_busy_worker(world, processes, maximum, tenant):
+    """A capped queue's slot and the worker's are never free at the same moment, unless one is kept.
+
+    With tenants, the other worker takes all the queue's turns.
+    """
+    other = world.join(b"other", b"B", (b"y",), 1)
     for i in range(processes):
         world.join(b"busy%d" % i, b"A", (b"x",), processes)
-    world.set_queue(other, b"capped", maximum=1)
+    world.set_queue(other, b"q", maximum=maximum)
     for _ in range(processes):
         world.enqueue(other)
         world.run()
-    oldest = world.enqueue(other, queue=b"capped")
+    oldest = world.enqueue(other, queue=b"q", tenant=tenant)
     world.enqueue_many(other, [world.job() for _ in range(60)])
-    younger = world.enqueue_many(other, [world.job(queue=b"capped", task=b"y") for _ in range(30)])
+    younger = world.enqueue_many(other, [world.job(queue=b"q", task=b"y", tenant=tenant) for _ in range(30)])
     world.tick()
     for _ in range(2 * OVERTAKEN):
         for task in (b"y", b"x"):
@@ -59,6 +64,16 @@ def test_a_capped_queues_oldest_job_starts_on_a_busy_worker(world, processes):
             world.tick()
     assert oldest.started
     assert sum(0 < job.started < oldest.started for job in younger) <= OVERTAKEN + 1
+
+
+def test_a_queue_whose_first_job_must_wait_still_takes_turns_with_the_others(world):
+    worker = world.join(b"worker", b"A", (b"x",), 1)
+    world.join(b"full", b"B", (b"y",))
+    world.set_server(worker, b"B", 0)
+    world.enqueue(worker, queue=b"q", task=b"y", tenant=b"acme")
+    queues = [world.enqueue_many(worker, [world.job(queue=name) for _ in range(20)]) for name in (b"q", b"p")]
+    work(world, 2)
+    assert [sum(bool(job.started) for job in jobs) for jobs in queues] == [10, 10]
 
 
 @pytest.mark.parametrize("wanted", [[], [Lock("k")], [Semaphore("s", 1)]], ids=str)

@@ -76,7 +76,7 @@ CASES = [
         starvation.test_jobs_that_no_worker_knows_hold_up_nobody,
         Semaphore("s", 2),
     ),
-    ("no slot is kept", "starvation", starvation.test_a_capped_queues_oldest_job_starts_on_a_busy_worker, 1),
+    ("no slot is kept", "starvation", starvation.test_a_queues_oldest_job_starts_on_a_busy_worker, 1, 1, b""),
     ("a retry goes to the back", "P9", starvation.test_a_job_that_runs_again_keeps_its_place, [], "retry"),
     ("a parent lets go", "P1:", trees.test_a_parents_lock_is_held_with_no_process_alive, "done"),
     ("weights are ignored", "Obtained|==", tenants.test_slot_time_follows_the_weights, "slots", 2000, b"short"),

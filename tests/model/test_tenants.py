@@ -35,8 +35,11 @@ def test_long_jobs_that_started_before_a_rate_came_to_bind_are_soon_paid_for(wor
     load = Load(world, "rate", 16)
     load.keep_backlog(b"short", SECOND // 2)
     load.keep_backlog(b"long", 5 * SECOND, task=b"y")
+    world.set_queue(load.client, b"p", maximum=8)
+    load.run_each(2)
+    world.set_queue(load.client, b"p", maximum=0)
     load.run_each(100)
-    assert load.ran[b"short"] < 200
+    assert load.ran[b"short"] < 300  # an equal share is 180, as they start for 5 s more while the last long ones run
 
 
 @pytest.mark.parametrize("limit", LIMITS)
