@@ -40,7 +40,7 @@ MUTATIONS = {
     "a retry goes to the back": ("ops.work", "delay, false, ordered", "delay, true, ordered"),
     "unknown tasks are not parked": ("scheduler.search", "  ready.park(node, 'crew', '')\n  return true\n", ""),
     "a parent lets go": ("scheduler.trees", "false, not plan.release)", "false, false)"),
-    "weights are ignored": ("scheduler.shares", "schema.Tenant.get(tenant).weight", "1"),
+    "weights are ignored": ("scheduler.shares", "job.tenant == '' and NO_TENANT or", "NO_TENANT or"),
 }
 
 # The complaint, and the few steps to draw from, so that it comes soon.
