@@ -31,6 +31,10 @@ class Unfit(ValueError):
     """The plan would be refused however often it was made."""
 
 
+class Interrupted(Unavailable):
+    """Redis was away, or has lost what was sent ahead. Nothing is wrong with the plan."""
+
+
 class _Page(Op):
     grows, durable, cost = True, True, 8
 
@@ -81,9 +85,9 @@ class Planner:
         number = self.plan[count] = self.plan.get(count, 0) + 1
         while True:
             yield (op := kind(self._stage, number, data))
-            if (reply := op.result()) is False:
-                raise Unavailable(LOST)
-            if reply is True:
+            if type(op.error) is Unavailable or op.reply is False:
+                raise Interrupted(str(op.error or LOST))
+            if (reply := op.result()) is True:
                 return op
             enqueueing.note_eviction(reply)
 
@@ -152,7 +156,7 @@ def _enqueue_group[J: BaseJob](kind: type[J], client: Any, group: Group[Any], op
         finally:
             planner.drop()
         if verdict == b"missing":
-            raise Unavailable(LOST)
+            raise Interrupted(LOST)
         jobs = [kind(client, order.id, verdict is True)]
         enqueueing.raise_refusals([order], [verdict], jobs)
         return jobs

@@ -8,7 +8,7 @@ from typing import Any
 
 import coord.aio
 from coord import checks, codec, tracing
-from coord.flows.plans import Planner, Unfit
+from coord.flows.plans import Interrupted, Planner, Unfit
 from coord.flows.running import Run
 from coord.protocol import verdicts
 from coord.protocol.verdicts import Verdict
@@ -92,7 +92,7 @@ def failed(task: AnyTask, run: Run, error: BaseException) -> Verdict:
 
 
 def put_off(run: Run, why: str) -> Verdict:
-    """For a job whose code could not be started. It spends nothing, and keeps its order on its locks."""
+    """For a job that is not to blame. It spends nothing, and keeps its order on its locks."""
     log.error("put off for %d s: %s", PUT_OFF, why, extra=about(run))
     return verdicts.deferred(codec.encode([why[:MAX_ERROR], ""], "the error"), checks.micros(PUT_OFF))
 
@@ -122,6 +122,8 @@ def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -
         with suppress(BaseException):
             timeout.__traceback__ = None if error is None else error.__traceback__
         return failed(task, run, timeout)
+    if type(error) is Interrupted and run.stop is None and isinstance(value, sequels.KINDS):
+        return put_off(run, f"what it returned could not be sent: {error}")
     if error is not None:
         return failed(task, run, error) if run.stop is None else verdicts.RETURNED
     try:

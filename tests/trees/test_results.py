@@ -4,7 +4,10 @@ import pytest
 
 import coord
 from coord import Group
+from coord.localserver import LocalServer
+from coord.protocol.script import Keys
 from coord.testing import run_jobs
+from tests.support.waiting import until
 from tests.trees import tasks
 from tests.trees.tasks import Point, echo, returns
 
@@ -189,3 +192,16 @@ def test_a_tree_past_the_greatest_depth_fails(forest):
         job.result(0)
     assert len(str(failure.value)) < 1000
     forest.forget(job)
+
+
+@pytest.mark.parametrize("size", [10_000, 100_000], ids=["in pages", "large arguments"])
+def test_a_group_that_does_not_fit_in_redis_is_refused_and_leaves_room(size):
+    with LocalServer() as server, server.connect() as redis, coord.Client(server.url) as client:
+        client.ping()
+        redis.config_set("maxmemory", redis.info()["used_memory"] + 4 * 2**20)
+        with pytest.raises(coord.Unavailable, match="maxmemory"):
+            client.enqueue(Group(echo.call(bytes(size)) for _ in range(2000)))
+        until(lambda: client.ping() and redis.hlen(Keys(b"default").jobs) <= 2, "the pages to go")
+        job = client.enqueue(Group([echo.call(1)]))
+        run_jobs(client)
+        assert job.result(0) == [1]

@@ -98,14 +98,16 @@ def test_a_worker_that_dies_in_a_generator_leaves_no_pages(forest):
     forest.forget(job)
 
 
-def test_a_job_whose_pages_were_lost_runs_again(forest):
+@pytest.mark.parametrize("count", [150, 250], ids=["noticed in the report", "noticed at the next page"])
+def test_a_job_whose_pages_were_lost_runs_again_and_spends_no_retry(forest, count):
     forest.worker()
-    job = forest.client.enqueue(SPREADS["thread"].call(150, 0, 149))
+    job = forest.client.enqueue(SPREADS["thread"].call(count, 0, 149))
     forest.await_start("generator")
     [stage] = [field[1:] for field in forest.fields() if field.startswith(b"Z")]
     forest.client._driver.run(ask(Op(*ops.close_stage(stage))))
     forest.open("generator")
-    assert job.result(30) == list(range(150))
+    until(lambda: job.retry() or job.status() == "done")  # it may have been put off
+    assert job.result(30) == list(range(count)) and job.info().failures == 0
     assert forest.started() == ["generator"] * 2
 
 
