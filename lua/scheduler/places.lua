@@ -1,4 +1,4 @@
--- Where a job is until it ends: scheduled, behind another on a lock, ready, in a line, running, or waiting for its tree.
+-- Where a job is until it ends: scheduled, behind another on a lock, ready, in a line, running, or a parent.
 
 local counts = require('scheduler.counts')
 local ctx = require('store.context')
@@ -30,14 +30,14 @@ end
 
 -- The one way in which a job's status changes.
 function M.put(job, status)
-  list(job, false)
+  if job.status ~= 'gone' then list(job, false) end
   if job.status == 'running' then
     if job.charge > 0 then shares.correct(job) end
     job.lease, job.awaits = '', nil
   end
   counts.set_status(job, status)
   job.reserved = status == 'ready' and job.offered > 0 or nil
-  list(job, true)
+  if status ~= 'gone' then list(job, true) end
 end
 
 local function make_ready(job)
@@ -46,6 +46,7 @@ end
 
 -- Lets a job that is due wait for its turn.
 function M.line_up(job)
+  if #job.needs == 0 then return M.put(job, 'ready') end
   if not job.ordered then turns.join(job, turns.ALL) end
   job.ordered = nil
   M.put(job, turns.in_the_way(job) and 'behind' or 'ready')
@@ -97,7 +98,8 @@ end
 
 -- Follows a job's ticket, after admission has moved it.
 function M.follow(job)
-  if job.status == 'aside' and not job.aside and job.offered == 0 then return M.send_back(job) end -- it may be one of many
+  -- One that comes back from being set aside may be one of many, so it goes by its gate.
+  if job.status == 'aside' and not job.aside and job.offered == 0 then return M.send_back(job) end
   gates.update(job)
   M.put(job, job.aside and 'aside' or job.place > 0 and 'standing' or 'ready')
 end
@@ -109,6 +111,7 @@ function M.start(job, status, server)
   job.lease, job.server, job.started = status == 'running' and ctx.me or '', server, job.token
   job.asked, job.senior, job.ordered, job.lapsed, job.rated = 0, nil, nil, nil, nil
   M.put(job, status)
+  if #job.needs == 0 then return end
   if had_turns then
     turns.leave(job, status == 'running' and turns.SHARED or turns.ALL, make_ready)
   elseif status == 'running' then

@@ -52,8 +52,12 @@ function M.lane_of(job)
     if need.kind ~= 'lock' and not job.reserved then counted = counted .. need.name .. names.END end
   end
   counted = counted == '' and '' or names.digest(counted .. M.circle(job))
-  local queue = job.unrouted and M.ANY_QUEUE or job.queue
-  return nodes.get(nodes.id('lane', job.rank, queue, job.task, counted, job.tenant))
+  local queue, lane = job.unrouted and M.ANY_QUEUE or job.queue, ctx.lane
+  if not (lane and lane.task == job.task and lane.queue == queue and lane.tenant == job.tenant and lane.needs == counted
+      and lane.rank == job.rank) then
+    ctx.lane = nodes.get(nodes.id('lane', job.rank, queue, job.task, counted, job.tenant))
+  end
+  return ctx.lane
 end
 
 local function first_parent(node)
@@ -118,7 +122,7 @@ function M.remove(job)
   local lane = M.lane_of(job)
   lists.ready:remove(lane.id, job.id, job.time, job.tie)
   if not lane.thinned then events.emit('thinned', lane) end
-  lane.thinned, job.lane = true, nil
+  lane.thinned, job.lane = true, false
 end
 
 function M.tidy(lane)

@@ -12,6 +12,7 @@
 --   gone                    leases.leases   the caller's lease has ended in this call
 --   unserved                admission.units
 --   share, tenant           scheduler.shares, scheduler.counts   the last that was used
+--   lane                    scheduler.ready   the last that was looked up
 --   new_work                scheduler.ready   counts what may have given a worker something to start
 --   visiting                repair.rebuild    the record to blame if the step fails
 --   left_at, in_vain        scheduler.wakeups, scheduler.claims

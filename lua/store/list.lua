@@ -32,7 +32,17 @@ function List:parse(entry)
   return entry:sub(b), a, nil, nil, owner
 end
 
-function List:owner(entry)
+-- The ids of up to `count` entries of one owner. It is quicker than `parse`.
+function List:ids_in(entries, count)
+  local ids = {}
+  local start = entries[1] and #entries[1] - #self:parse(entries[1]) + 1
+  for i = 1, math.min(count, #entries) do
+    ids[i] = entries[i]:sub(start)
+  end
+  return ids
+end
+
+function List.owner(_, entry)
   return entry:sub(2, entry:find(END, 2, true) - 1)
 end
 

@@ -46,11 +46,16 @@ function M.commit(set, deleted)
   writes.commit(set, deleted)
 end
 
--- A type of record in `state`, from its `prefix` and its `fields`: names, each followed by its default. It is a
--- msgpack list, so fields may be added at the end. A record with nothing but defaults is not stored, so `get` always
--- returns one. While it is stored its name is in the list `listed`, and `saving` is called before it is written.
+-- A type of record in `state`, from its `prefix` and its `fields`: names, each followed by its default. It is a msgpack
+-- list that ends at the last value that is no default, so fields may be added at the end. A record with nothing but
+-- defaults is not stored, so `get` always returns one. While it is stored its name is in the list `listed`, and
+-- `saving` is called before it is written.
 function M.define(type)
-  local fields = type.fields
+  local order, defaults = {}, {}
+  for i = 2, #type.fields, 2 do
+    order[i / 2], defaults[type.fields[i - 1]] = type.fields[i - 1], type.fields[i]
+  end
+  local with_defaults = { __index = defaults }
   type.key = 'state'
 
   function type.get(name)
@@ -58,35 +63,36 @@ function M.define(type)
     local record = ctx.cache[field]
     if record then return record end
     local stored = redis.call('HGET', ctx.keys.state, field)
-    local values = stored and cmsgpack.unpack(stored) or {}
     record = { type = type, field = field, name = name, stored = stored and true, touched = false }
-    for i = 2, #fields, 2 do
-      local value = values[i / 2]
-      if value == nil then value = fields[i] end
-      record[fields[i - 1]] = value
+    local values = stored and cmsgpack.unpack(stored)
+    for i = 1, values and #values or 0 do
+      if values[i] ~= defaults[order[i]] then record[order[i]] = values[i] end
     end
-    ctx.cache[field] = record
+    ctx.cache[field] = setmetatable(record, with_defaults)
     return record
   end
 
   function type.clear(record)
-    for i = 2, #fields, 2 do
-      record[fields[i - 1]] = fields[i]
+    for name in pairs(defaults) do
+      record[name] = nil
     end
     M.touch(record)
   end
 
   function type.encode(record)
     if type.saving then type.saving(record) end
-    local values, needed = { nil, nil, nil, nil, nil, nil, nil, nil }, false
-    for i = 2, #fields, 2 do
-      local value = record[fields[i - 1]]
-      values[i / 2], needed = value, needed or value ~= fields[i]
+    local last = #order
+    while last > 0 and record[order[last]] == defaults[order[last]] do
+      last = last - 1
     end
-    if type.listed and needed ~= record.stored then
-      if needed then type.listed:add(nil, record.name) else type.listed:remove(nil, record.name) end
+    if type.listed and (last > 0) ~= record.stored then
+      if last > 0 then type.listed:add(nil, record.name) else type.listed:remove(nil, record.name) end
     end
-    return needed and cmsgpack.pack(values)
+    local values = { nil, nil, nil, nil }
+    for i = 1, last do
+      values[i] = record[order[i]]
+    end
+    return last > 0 and cmsgpack.pack(values)
   end
 
   return type

@@ -12,7 +12,8 @@ local MOST = 4000 -- arguments of one command; `unpack` takes fewer than 8,000
 local function send(command)
   local count, sum = #command, 0
   for first = 1, count, MOST do
-    sum = sum + call(command.name, command.key, unpack(command, first, first + MOST > count and count or first + MOST - 1))
+    local last = first + MOST > count and count or first + MOST - 1
+    sum = sum + call(command.name, command.key, unpack(command, first, last))
   end
   return sum
 end
@@ -90,7 +91,7 @@ end
 function M.commit(set, deleted)
   if ctx.fields then
     for field, value in pairs(ctx.fields) do
-      if value then append(set, 'HSET', ctx.keys.jobs, field, value) else append(deleted, 'HDEL', ctx.keys.jobs, field) end
+      append(value and set or deleted, value and 'HSET' or 'HDEL', ctx.keys.jobs, field, value or nil)
     end
   end
   if next(ctx.changes) then write_lists(ctx.changes) end
