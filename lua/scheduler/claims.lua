@@ -87,6 +87,10 @@ end
 -- Whether the job of an entry may follow the last of its lane, and whether it comes before the rest of its queue.
 local function is_next(pick, entry, number, charged, tag)
   if not (pick.rival or pick.next_queue) then return true, true end
+  if tag and not pick.next_queue and tag ~= pick.rival.lead then -- ages matter only between equal tags
+    local in_turn = tag < pick.rival.lead
+    return in_turn or number <= pick.run and charged > 0, in_turn
+  end
   local _, time, tie = lists.ready:parse(entry)
   local sharing = ctx.head.shared > 0
   local in_turn = not pick.rival or ready.precedes(tag or pick.lead, time, tie, pick.rival)

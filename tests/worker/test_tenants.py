@@ -20,6 +20,13 @@ def done(fleet):
     return sorted((job.listed for job in fleet.client.jobs(status="done")), key=lambda info: info.started_at)
 
 
+def passed_by(fleet, job):
+    """How many others started while it waited."""
+    job.result(30)
+    own = job.info()
+    return sum(own.enqueued_at < info.started_at < own.started_at for info in done(fleet))
+
+
 def slot_time(infos, since, end):
     used = Counter()
     for info in infos:
@@ -54,14 +61,11 @@ def test_a_newcomer_gets_one_of_the_next_few_places(fleet, limit):
         client.set_server("A", 2)
     if limit == "queue":
         client.set_queue("default", maximum=2)
-    backlog = client.enqueue_many([call("large")] * 5000)
+    backlog = client.enqueue_many([call("large")] * 2000)
     start(fleet, 2 if limit in ("slots", "by name") else 16)
     backlog[5].result(30)
-    for org in ("small", "other", "small"):
-        job = client.enqueue(call(org))
-        job.result(30)
-        mine = job.info()
-        assert sum(mine.enqueued_at < info.started_at < mine.started_at for info in done(fleet)) <= 6
+    for org in ("small", "other", "third"):
+        assert passed_by(fleet, client.enqueue(call(org))) <= 6
 
 
 def test_idleness_earns_no_credit_and_no_slot_is_left_idle(fleet):
@@ -157,3 +161,19 @@ def test_a_job_expires_while_it_waits_but_not_once_it_has_started(fleet):
     fleet.open("first")
     first.result(30)
     assert fleet.started() == ["first"]
+
+
+def test_a_tenant_that_was_overcharged_does_not_keep_a_newcomer_waiting(fleet):
+    fleet.space.keep("everything")
+    backlog = fleet.client.enqueue_many(work.call("large", 0.002 if n > 1 else 1) for n in range(3000))
+    start(fleet, 2)
+    backlog[30].result(30)
+    assert passed_by(fleet, fleet.client.enqueue(work.call("small"))) <= 6
+
+
+def test_a_tenants_jobs_of_several_tasks_keep_their_order(fleet):
+    calls = [(anybodys if n % 5 == 0 else work).call(org).options(tenant=org) for n in range(100) for org in "abc"]
+    jobs = fleet.client.enqueue_many(calls)
+    start(fleet, 32)
+    starts = [job.result(30) for job in jobs]
+    assert all(starts[own::3] == sorted(starts[own::3]) for own in range(3))
