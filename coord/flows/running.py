@@ -63,6 +63,10 @@ class Run:
         return Meter(self.environment.session, self.delivery.id, self.delivery.token)
 
     @property
+    def may_hold(self) -> bool:
+        return bool(self.delivery.spec or self.delivery.parent)
+
+    @property
     def waits(self) -> dict[Step, Issuer]:
         """Made on first use, and only once if threads race."""
         return cast(dict[Step, Issuer], vars(self).setdefault("_waits", {}))

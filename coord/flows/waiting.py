@@ -74,7 +74,7 @@ class Waiter:
 
     def _held_meanwhile(self, others: Iterable[Owner]) -> list[bytes]:
         """The holds, of locks and of semaphores, that cannot be released before this wait ends."""
-        session, job = self._session, owners.job_ticket()
+        session, job = self._session, owners.running_job.get()
         tickets = [ticket for other in others for ticket in list(other.tickets.values())]
         if self._scope:  # another part of it that is still running may yet release what it took
             tickets += [t for t in self._scope() if t.owner and not owners.runs_beside(t.owner, self._owner)]
@@ -85,7 +85,9 @@ class Waiter:
             if ticket.state == HELD
             and (ticket.session is session or (self._is_long and ticket.session.realm == session.realm))
         }
-        return sorted([*islice(reversed(ids), checks.MAX_RESOURCES), *([job.id] if job and job.needs else ())])
+        return sorted(
+            [*islice(reversed(ids), checks.MAX_RESOURCES), *([job.ticket.id] if job and job.may_hold else ())]
+        )
 
     def _next_look(self) -> float:
         if self._is_long and (self._owner.task or self._owner.outer or self._scope):

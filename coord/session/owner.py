@@ -22,6 +22,10 @@ class RunningJob(Protocol):
         """Stands for the resources that the job declared."""
 
     @property
+    def may_hold(self) -> bool:
+        """Whether it has declared resources, or has ancestors that may have."""
+
+    @property
     def waits(self) -> dict[Step, Issuer]:
         """What its threads and tasks are waiting for, and in which session."""
 

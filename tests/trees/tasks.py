@@ -56,6 +56,11 @@ def locked(name):
     return coord.current_job().token
 
 
+@task()
+def takes_key():
+    coord.current_job().lock("key")
+
+
 @task(needs=[PAIR])
 def permitted(name):
     return name

@@ -104,6 +104,12 @@ def test_steps_enter_their_parents_lock_again_and_children_cannot(forest):
     assert first < second
 
 
+@pytest.mark.parametrize("plan", [["takes_key"], {"calls": [["takes_key"]]}], ids=["step", "child"])
+def test_a_descendant_that_asks_for_its_parents_lock_by_hand_does_not_wait_for_ever(forest, plan):
+    with pytest.raises(coord.JobFailed, match=r"Deadlock.*lock 'key', held by job"):
+        run(forest, tasks.holds_key.call(plan)).result(0)
+
+
 def test_a_child_needs_a_permit_that_its_ancestors_leave(forest):
     one = {"calls": [["permitted", "a"], ["permitted", "b"]]}
     assert run(forest, tasks.holds_permit.call(one)).result(0) == ["a", "b"]
