@@ -35,12 +35,14 @@ def check() -> Flow[Verdict]:
     """The namespace stays in use meanwhile."""
     problems: dict[str, None] = {}
     cursor, partial = b"", False
-    while cursor is not False and len(problems) < MOST_PROBLEMS:
+    while len(problems) < MOST_PROBLEMS:
         op = Op(*queries.check(cursor))
         op.cost = BATCH
         step = yield from ask(op)
         problems |= dict.fromkeys(map(_words, step.problems))
         cursor, partial = step.cursor, partial or step.partial
+        if step.cursor is False:
+            break
     return Verdict(tuple(problems), partial)
 
 

@@ -26,6 +26,8 @@ def keep_asking(client, name):
 def test_holds_and_jobs_outlast_the_loss_of_a_key(deployed, lost, caplog):
     holder, waiter, gate = deployed.client(lease=LEASE), deployed.client(lease=LEASE), Gate(deployed)
     deployed.worker("tests.repair.tasks", "--max-jobs", 1, COORD_LEASE=LEASE)
+    if lost == "state":
+        deployed.keep("everything")  # a timer for the worker's lost lease stays for the default term
     finished = holder.enqueue(tasks.echo.call("before"))
     finished.result(30)
     running = holder.enqueue(gate.call)

@@ -1,11 +1,19 @@
 """What the check finds, and what a rebuild makes of it."""
 
+import re
 from contextlib import suppress
 
 import pytest
 
-from coord.protocol import ops, queries
+from coord.protocol import ops, queries, script
 from tests.repair.stand import NO_LEASE, SECOND, TERM, Refused, lock, order, pack
+
+
+def test_the_check_knows_every_list():
+    """A rebuild empties them all, so one that it does not know would stay empty."""
+    sources = script.sources()
+    known = re.findall(r"(\w+) = ", sources["repair.subjects"].partition("M.OF_LIST = {")[2].partition("\n}")[0])
+    assert set(re.findall(r"(\w+) = list\(", sources["store.lists"])) == set(known)
 
 
 def harms(scene):
