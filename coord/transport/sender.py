@@ -200,7 +200,8 @@ class Sender:
         if self.wire:
             self.wire.close()
         with self._session.mutex:
-            self._session.trouble("sender", clock(), f"{primary.endpoint} does not answer")
+            if "sender" not in self._session.troubles:  # or it would hide why the last try failed
+                self._session.trouble("sender", clock(), f"{primary.endpoint} does not answer")
         self.wire = primary.connect()
         if not primary.abilities.info_in_scripts and Facts.read(self.wire).history != lease.history:
             raise Stale("the history of this server has changed")

@@ -85,7 +85,7 @@ local function check_page(step, key, at)
       end
     end
   end
-  ctx.budget = ctx.budget - 1 - (page and #page or 0) / 4
+  ctx.budget = ctx.budget - 1 - (page and #page or 0) / 2
   return at
 end
 

@@ -1,5 +1,6 @@
 """What an operator sees, and what happens under a narrower ACL."""
 
+import msgpack
 import pytest
 from prometheus_client import CollectorRegistry
 
@@ -40,6 +41,21 @@ def test_doctor_finds_damage_and_mends_it_and_the_repair_shows(deployed):
     (registry := CollectorRegistry()).register(Fleet(deployed.observer))
     count = registry.get_sample_value("coord_repairs_total", {"coord_namespace": deployed.name})
     assert count == repairs(deployed.observer).count >= 2
+
+
+def test_during_a_long_rebuild_calls_say_why_they_wait_and_holds_are_kept(deployed):
+    client = deployed.client(lease=1, unavailable_after=1.5)
+    with client.lock("k") as hold:
+        with deployed.redis.pipeline() as together:  # as if another client led it, and took for ever
+            together.hset(
+                deployed.keys.state, "Repair", msgpack.packb([0, 0, "", False, 0, 0, False, 0, 0, 0, "", 2**52])
+            )
+            together.hset(deployed.keys.state, "Rebuild", msgpack.packb([1])).execute()
+        with pytest.raises(coord.Unavailable, match="the namespace is being repaired"):
+            client.ping()
+        deployed.redis.hdel(deployed.keys.state, "Repair")
+        await_repair(client)
+        hold.check()
 
 
 def test_without_hscan_all_else_works_and_a_repair_says_what_it_needs(topology, deployed, without):
