@@ -70,6 +70,7 @@ class Slots:
         self.news, self._logs_each_job = News(), log.isEnabledFor(logging.DEBUG)
         self.on_renewal: Callable[[float], object] = lambda _: None
         self._lost: set[Run] = set()  # whose code has yet to stop
+        self._last_recheck: Op | None = None
         self._server = checks.name(options.server, "the server's name")
         queues = name_set(checks.name(queue, "a queue's name") for queue in options.queues)
         self._registration = ops.register(self._server, options.maximum, options.processes, queues, name_set(tasks))
@@ -164,16 +165,22 @@ class Slots:
         for run in self.runs.values():
             self.lose(run, f"the job may run elsewhere now: {why}")
 
+    def _recheck(self) -> None:
+        """Each reads all the worker's jobs, so one serves for all the reasons that come before it is sent."""
+        if not (last := self._last_recheck) or last.sent or last.ready:
+            self._last_recheck = Op(*ops.recheck())
+            self.session.post(self._last_recheck)
+
     def catch_up(self) -> None:
         if self.runs:
-            self.session.post(Op(*ops.recheck()))
+            self._recheck()
         self.news.signal()
 
     def hear(self, kind: bytes, subject: bytes, value: Any) -> None:
         if kind == b"work":
             self.news.signal()
         elif (run := self.runs.get(value)) is None:
-            self.session.post(Op(*ops.recheck()))  # the reply that brings this job may still be on its way
+            self._recheck()  # the reply that brings this job may still be on its way
         elif run.stop is None and not run.over:
             log.info("cancelled; it keeps its slot and keys until its code stops", extra=about(run))
             run.halt(JobCancelled(CANCELLED))

@@ -188,9 +188,11 @@ local function visit_child(tree)
   tree.at, ctx.budget = tree.at + 1, ctx.budget - COST - (child and #child.needs or 0)
   if tree.walk == 'cancel' and child and not jobs.ENDED[child.status] then
     lifecycle.cancel(child)
+    ctx.budget = ctx.budget - 2 * COST -- the call's own operations, such as a worker's, come on top
   elseif tree.walk == 'retry' and child and is_bad(child) and child.ended < tree.since then
     tree.open = tree.open + 1
     lifecycle.retry(child)
+    ctx.budget = ctx.budget - 2 * COST
   end
 end
 
