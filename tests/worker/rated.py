@@ -17,10 +17,10 @@ async def _settle_async(estimate, cost):
     await coord.aio.current_job().settle("tokens", cost)
 
 
-in_thread = coord.task(_settle, name="in_thread", needs=TOKENS)
-on_loop = coord.task(_settle_async, name="on_loop", needs=TOKENS)
-in_child = coord.task(_settle, name="in_child", needs=TOKENS, process=True)
-on_childs_loop = coord.task(_settle_async, name="on_childs_loop", needs=TOKENS, process=True)
+in_thread = coord.task(_settle, name="rated.in_thread", needs=TOKENS)
+on_loop = coord.task(_settle_async, name="rated.on_loop", needs=TOKENS)
+in_child = coord.task(_settle, name="rated.in_child", needs=TOKENS, process=True)
+on_childs_loop = coord.task(_settle_async, name="rated.on_childs_loop", needs=TOKENS, process=True)
 KINDS = [in_thread, on_loop, in_child, on_childs_loop]
 
 

@@ -22,7 +22,9 @@ def used(space):
 
 
 def test_each_kind_of_job_makes_room_for_the_next_by_settling(space, client):
-    for job in client.enqueue_many([task.call(90, 2) for task in rated.KINDS] + [coord.Call("in_thread", [90, 150])]):
+    for job in client.enqueue_many(
+        [task.call(90, 2) for task in rated.KINDS] + [coord.Call("rated.in_thread", [90, 150])]
+    ):
         job.result(30)
     assert used(space) == [158, 158]
 
@@ -40,7 +42,7 @@ def test_a_cost_stands_however_the_job_ends(space, client):
 
 def test_a_job_by_name_that_can_never_fit_fails(client):
     with pytest.raises(coord.JobFailed, match="a weight of 101 can never fit"):
-        client.enqueue(coord.Call("in_thread", [101, 1])).result(30)
+        client.enqueue(coord.Call("rated.in_thread", [101, 1])).result(30)
 
 
 def test_jobs_start_in_order_when_a_pause_ends(space, client):
