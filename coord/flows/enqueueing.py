@@ -33,19 +33,23 @@ def _with_options(call: Call[Any], options: JobOptions) -> Call[Any]:
 
 
 def order_of(call: Call[Any], generated_id: bytes) -> Order:
-    job = generated_id
-    options: Mapping[str, Any] = call._options and dict(call._options)
+    rank = MAX_PRIORITY - (call._priority or 0)
+    options = (call._options or call._id is not None) and _options_of(call)
+    job = generated_id if call._id is None else b"j" + call._id
+    return Order(job, call._queue, call._name, call._tenant or b"", call._spec, call._body, rank, options)
+
+
+def _options_of(call: Call[Any]) -> dict[str, Any]:
+    options = dict(call._options)
     if "max_delay" in options and "debounce" not in options:
         raise ValueError("max_delay bounds a debounce, so pass debounce too")
     if "debounce" in options and call._id is None:
         raise ValueError("debounce needs an id, which says what the job replaces")
     if call._id is not None:
-        job = b"j" + call._id
         # An update must count even if it looks like a second try of an earlier one.
-        mark = 1 + identity.number() if "debounce" in options else identity.mark(job, call._body)
-        options = {**options, "mark": mark} if mark else {**options, "again": True}
-    rank = MAX_PRIORITY - (call._priority or 0)
-    return Order(job, call._queue, call._name, call._tenant or b"", call._spec, call._body, rank, options or False)
+        mark = 1 + identity.number() if "debounce" in options else identity.mark(b"j" + call._id, call._body)
+        options |= {"mark": mark} if mark else {"again": True}
+    return options
 
 
 def cost_of(order: Order) -> int:
@@ -82,17 +86,17 @@ def _send(orders: Sequence[Order], cost: int, plan: Plan = None) -> Flow[list[An
         note_eviction(reply)
 
 
-def _send_large(session: Session, order: Order, plan: Plan) -> Flow[Any]:
+def _send_large(session: Session, order: Order, plan: Plan) -> Flow[list[Any]]:
     for _ in range(TRIES):
         upload = bodies.Upload(order.body)
         try:
             yield upload
             upload.result()
-            [verdict] = yield from _send([order._replace(body=upload.reference)], 1, plan)
+            verdicts = yield from _send([order._replace(body=upload.reference)], 1, plan)
         finally:
             bodies.close_stages(session, [upload])
-        if verdict != b"missing":
-            return verdict
+        if verdicts != [b"missing"]:
+            return verdicts
     raise Unavailable(FULL)
 
 
@@ -135,9 +139,7 @@ def _batches(orders: Sequence[Order]) -> Iterator[tuple[Sequence[Order], int]]:
 
 
 def _send_batch(session: Session, orders: Sequence[Order], cost: int, plan: Plan) -> Flow[list[Any]]:
-    if len(orders[0].body) > bodies.LARGE:
-        return [(yield from _send_large(session, orders[0], plan))]
-    return (yield from _send(orders, cost, plan))
+    return _send_large(session, orders[0], plan) if len(orders[0].body) > bodies.LARGE else _send(orders, cost, plan)
 
 
 def send_all(session: Session, orders: Sequence[Order], plan: Plan = None) -> Flow[list[Any]]:

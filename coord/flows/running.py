@@ -46,6 +46,7 @@ class Run:
     ghost: bytes | None = None  # the ticket that stands for it once it is lost
     looked = 0.0  # when it last asked whether a job that it waits for can start
     over = False  # its code has stopped
+    arguments: tuple[list[Any], dict[str, Any], dict[str, Any]] | None = None  # with its meta, if decoded already
     meta: dict[str, Any]
 
     def __init__(self, environment: Environment, delivery: Delivery) -> None:

@@ -128,7 +128,7 @@ class Task[**P, Returned, R]:
         self.cron = None if expression is None else Cron(expression, options.get("tz", "UTC"))
         if self.cron:
             self._check_arguments((), {})
-            self._stored = self._stored[0], self._declared((), {})[0]
+            self._stored = self._stored[0], self.declared((), {})[0]
 
     @functools.cached_property
     def _annotations(self) -> Annotations:
@@ -163,7 +163,7 @@ class Task[**P, Returned, R]:
         call: Call[Any] = object.__new__(Call)
         (name, queue), spec, tenant, result = self._stored, b"", b"", annotations.result
         if self.template or self._tenant or not queue:
-            queue, spec, tenant = self._declared(*values)
+            queue, spec, tenant = self.declared(*values)
         call._fill(name, queue, spec, body, result.load if result else None)
         call._tenant, call._options = tenant or None, self.expiry
         return call
@@ -178,17 +178,12 @@ class Task[**P, Returned, R]:
             if len(self._shapes) < 256:
                 self._shapes.add(shape)
 
-    def _declared(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Declared:
+    def declared(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Declared:
+        """Raises `TypeError` or `ValueError` if the arguments do not fill the templates."""
         queue = self._stored[1] or checks.name(self._queue.fill(args, kwargs), "a queue's name")
         spec = resources.pack(self.template.fill(args, kwargs)) if self.template else b""
         tenant = checks.name(self._tenant.fill(args, kwargs), "a tenant's name") if self._tenant else b""
         return Declared(queue, spec, tenant)
-
-    def declared(self, body: bytes) -> Declared:
-        """Raises `TypeError` or `ValueError` if the job's arguments do not fill the templates."""
-        if self._stored[1] and not (self.template or self._tenant):
-            return Declared(self._stored[1], b"", b"")
-        return self._declared(*self.arguments(body)[:2])
 
     def arguments(self, body: bytes) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:
         """A job's args, kwargs and meta, for the function. Raises `ValueError` if they are of no use to it."""

@@ -140,7 +140,8 @@ def judge(task: AnyTask, run: Run, value: object, error: BaseException | None) -
 def _begin(task: AnyTask, run: Run) -> tuple[list[Any], dict[str, Any]]:
     running_job.set(run)
     try:
-        args, kwargs, run.meta = task.arguments(run.delivery.body)
+        args, kwargs, run.meta = run.arguments or task.arguments(run.delivery.body)
+        run.arguments = None
     except ValueError as error:
         raise PermanentFailure(str(error)) from None
     if run.stop:

@@ -12,19 +12,14 @@ from coord.session.steps import Flow, Op
 MAX_REPORTS, MAX_BYTES = 128, 4 * 2**20
 STEPS = ("call", "join", "otherwise")
 
-type Stopped = tuple[Run, Verdict]
+type Stopped = tuple[Run, Verdict, int]  # with the bytes that it adds to a call
 
 
-def _result(verdict: Verdict) -> bytes:
-    kind, *rest = verdict
-    return rest[0] if kind == b"done" else b""
-
-
-def _size(verdict: Verdict) -> int:
-    if verdicts.kind(verdict) == b"continued":
-        plan = verdict[1]
-        return len(plan.get("last") or b"") + sum(len(ops.Order(*plan[step]).body) for step in STEPS if step in plan)
-    return len(_result(verdict))
+def _size(kind: bytes, first: Any = b"", *_: object) -> int:
+    """Of a verdict."""
+    if kind == b"continued":
+        return len(first.get("last") or b"") + sum(len(ops.Order(*first[it]).body) for it in STEPS if it in first)
+    return len(first)
 
 
 class Reports:
@@ -39,53 +34,60 @@ class Reports:
         return bool(self.waiting)
 
     def add(self, run: Run, verdict: Verdict) -> None:
-        self.waiting.append((run, verdict))
+        self.waiting.append((run, verdict, _size(*verdict)))
 
     def take(self) -> list[Stopped]:
         """One call's worth."""
         with self.session.mutex:
-            count = size = 0
-            for _, verdict in self.waiting:
-                count, size = count + 1, size + _size(verdict)
-                if count == MAX_REPORTS or size > MAX_BYTES:
+            count = total = 0
+            for _, _, size in self.waiting:
+                count, total = count + 1, total + size
+                if count == MAX_REPORTS or total > MAX_BYTES:
                     break
             taken, self.waiting = self.waiting[:count], self.waiting[count:]
         return taken
 
 
 class Report(Op):
+    _is_in = False
+
     def __init__(self, reports: Reports, stopped: list[Stopped]) -> None:
         self._reports, self._stopped, self.cost = reports, stopped, len(stopped)
-        self._uploads = {
-            run: bodies.Upload(result)
-            for run, verdict in stopped
-            if len(result := _result(verdict)) > bodies.LARGE and run not in reports.inline
-        }
-        self.has_large = bool(self._uploads)
-        self.args = ops.report([(run.delivery.id, run.delivery.token, *self._sent(run, it)) for run, it in stopped])
+        self.uploads: list[bodies.Upload] = []
+        self.args = ops.report(
+            [
+                (run.delivery.id, run.delivery.token, *(verdict if size <= bodies.LARGE else self._apart(run, verdict)))
+                for run, verdict, size in stopped
+            ]
+        )
 
-    def _sent(self, run: Run, verdict: Verdict) -> Verdict:
-        if run not in self._uploads:
+    def _apart(self, run: Run, verdict: Verdict) -> Verdict:
+        """A large result is uploaded first."""
+        if verdicts.kind(verdict) != b"done" or run in self._reports.inline:
             return verdict
-        _, _, keep, summary = verdict
-        return verdicts.done(self._uploads[run].reference, keep, summary)
+        _, result, keep, summary = verdict
+        self.uploads.append(upload := bodies.Upload(result))
+        return verdicts.done(upload.reference, keep, summary)
 
     def prepare(self) -> Flow[None]:
-        return bodies.send_all(self._reports.session, list(self._uploads.values()))
+        return bodies.send_all(self._reports.session, self.uploads)
 
     def take_reply(self, reply: Any) -> None:
-        reports = self._reports
-        for run, _ in self._stopped:
-            if run.delivery.token in reply:
-                reports.inline.add(run)
+        """It has the tokens of those whose large results are missing."""
+        runs, inline = self._reports.runs, self._reports.inline
+        for run, _, _ in self._stopped:
+            if reply and run.delivery.token in reply:
+                inline.add(run)
             else:
-                reports.runs.pop(run.delivery.token, None)
-                reports.inline.discard(run)
+                runs.pop(run.delivery.token, None)
+                inline.discard(run)
+        self._is_in = not reply
 
     def end(self) -> None:
         """Whatever the engine has not taken in waits again."""
         reports = self._reports
-        with reports.session.mutex:
-            reports.waiting[:0] = [it for it in self._stopped if it[0].delivery.token in reports.runs]
-        if self._uploads:
-            bodies.close_stages(reports.session, list(self._uploads.values()))
+        if not self._is_in:
+            with reports.session.mutex:
+                reports.waiting[:0] = [it for it in self._stopped if it[0].delivery.token in reports.runs]
+        if self.uploads:
+            bodies.close_stages(reports.session, self.uploads)

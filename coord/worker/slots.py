@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from coord import checks
+from coord import checks, resources
 from coord.errors import JobCancelled, JobNotFound, LeaseLost, Unavailable
 from coord.flows import bodies
 from coord.flows.running import Run
@@ -39,8 +39,8 @@ class Claim(Op):
             job = run.delivery
             slots.runs[job.token], run.started = run, started
             slots.stats.queue(job.queue).wait.observe(max(now - job.due, 0) / 1e6)
-            if job.spec:
-                slots.session.holdings.spending.add(run.ticket.needs, job.token)
+            if job.spec and (needs := resources.unpack(job.spec))[-1].period:
+                slots.session.holdings.spending.add(needs, job.token)
 
 
 class Adopt(Op):
@@ -85,7 +85,7 @@ class Slots:
         session, reports = self.session, self.reports.take()
         report = Report(self.reports, reports) if reports else None
         try:
-            if report and report.has_large:
+            if report and report.uploads:
                 yield from report.prepare()
             with session.mutex:
                 # A search that goes on from the middle answers no wake-up, which may be for a lane it has passed.

@@ -36,8 +36,13 @@ def _verdict(task: AnyTask, run: Run) -> Verdict | None:
     lacks_expiry = bool(task.expiry) and job.attempt == 1 and not job.expires
     if not (job.unrouted or task.template or lacks_expiry or (task.tenant and not job.tenant)):
         return None
-    try:  # it may have been enqueued by name, or by code that declared less
-        queue, declared, tenant = task.declared(job.body)
+    # It may have been enqueued by name, or by code that declared less.
+    try:
+        args, kwargs, _ = run.arguments = task.arguments(job.body)
+    except ValueError as error:
+        return attempt.failed(task, run, PermanentFailure(str(error)))
+    try:
+        queue, declared, tenant = task.declared(args, kwargs)
         spec = job.spec if declared == job.spec else _with_declared(job.spec, declared)
     except Exception as error:
         return attempt.failed(task, run, PermanentFailure(f"the job's keys cannot be made from its arguments: {error}"))

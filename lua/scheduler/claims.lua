@@ -103,18 +103,16 @@ end
 
 -- Starts up to `count` of a lane's first jobs.
 local function take(pick, count, claim)
-  local lane, entries, ids, charged = pick.lane, pick.entries, {}, 0
-  for i = 1, math.min(count, #entries) do
-    ids[i] = lists.ready:parse(entries[i])
-  end
+  local lane, entries, charged = pick.lane, pick.entries, 0
+  local ids = lists.ready:ids_in(entries, count)
   if lane.needs == '' and not (pick.rival or pick.next_queue) then
     jobs.prefetch(ids)
   elseif lane.needs == '' and pick.run > 1 then
     jobs.prefetch({ unpack(ids, 1, math.min(pick.run, #ids)) })
   end
   local news, tag, last = ctx.new_work, nil, 0
-  for i, id in ipairs(ids) do
-    local goes, in_turn = true, true
+  for i = 1, #ids do
+    local id, goes, in_turn = ids[i], true, true
     if i > 1 then goes, in_turn = is_next(pick, entries[i], i, charged, tag) end
     if not goes or ctx.budget <= 0 or claim.bytes > MAX_BYTES or ctx.new_work ~= news then break end
     local job = jobs.get(id)
@@ -122,7 +120,7 @@ local function take(pick, count, claim)
     if job.deadline and job.deadline <= ctx.now and job.attempt == 0 then
       lifecycle.expire(id)
     elseif #job.needs > 0 and not admit(job, pick) then
-      job.lane = nil
+      job.lane = false
       return
     elseif job.tree then
       trees.resume(job)
@@ -133,8 +131,9 @@ local function take(pick, count, claim)
       claim.rows[#claim.rows + 1], charged = row_of(job), charged + job.charge
       claim.bytes = claim.bytes + (job.body_at and 65536 or #job.body)
     end
-    lane.thinned, last = not entries[i + 1], i
+    last = i
   end
+  if last > 0 then lane.thinned = not entries[last + 1] end
   if tag and pick.rival and entries[last + 1] and lane.parent and ctx.new_work == news then
     local _, time, tie = lists.ready:parse(entries[last + 1])
     ready.rekey(lane, tag, time, tie) -- or the next search would, and then begin again

@@ -32,12 +32,15 @@ function M.reopen(kind, record)
 end
 
 -- Takes (1) or returns (-1) a slot of a queue and one of a server.
-function M.occupy(change, queue_name, server_name)
-  local queue, server = schema.Queue.get(queue_name), schema.Server.get(server_name)
+local function occupy(change, queue, server_name)
+  local server = schema.Server.get(server_name)
   queue.running, server.running = queue.running + change, server.running + change
-  records.touch(queue)
   records.touch(server)
-  if change < 0 then M.reopen('queue', queue) end
+  if change < 0 then M.reopen('queue', queue) else records.touch(queue) end
+end
+
+function M.occupy(change, queue_name, server_name)
+  occupy(change, schema.Queue.get(queue_name), server_name)
 end
 
 local function count_for_tenant(job, queue, count, change)
@@ -59,7 +62,7 @@ local function count_for_tenant(job, queue, count, change)
 end
 
 local function add(job, queue, count, change)
-  if count == 'running' then M.occupy(change, job.queue, job.server) else queue[count] = queue[count] + change end
+  if count == 'running' then occupy(change, queue, job.server) else queue[count] = queue[count] + change end
   if count == 'waiting' then ctx.head.waiting = ctx.head.waiting + change end
   if job.tenant ~= '' and (count == 'waiting' or count == 'running') then
     count_for_tenant(job, queue, count, change)

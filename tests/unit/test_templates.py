@@ -129,6 +129,6 @@ def test_a_queue_is_filled_from_the_arguments(coord_client):
 
 def test_a_task_says_what_it_declares_for_a_call_by_name():
     by_name, direct = coord.Call(per_tenant.name, ["acme"]), per_tenant.call("acme")
-    assert per_tenant.declared(by_name._body) == (b"x:acme", direct._spec, b"")
+    assert per_tenant.declared(*per_tenant.arguments(by_name._body)[:2]) == (b"x:acme", direct._spec, b"")
     calls = [by_name, by_name.options(priority=1), direct, by_name.options(queue="default").options(priority=1)]
     assert [call._own_queue for call in calls] == [False, False, False, True]

@@ -242,7 +242,7 @@ def test_json_gives_the_keys_that_the_values_would():
 
     task = coord.Task(function, {"lock": "{key}:{day.year}"})
     as_json = coord.Call(task.name, [UUID(int=171).hex.upper(), "2030-01-02"])._noting(json=True).options(meta={"a": 1})
-    assert task.declared(as_json._body)[1] == task.call(UUID(int=171), date(2030, 1, 2))._spec
+    assert task.declared(*task.arguments(as_json._body)[:2]).spec == task.call(UUID(int=171), date(2030, 1, 2))._spec
 
 
 def test_pydantic_is_loaded_only_for_a_task_that_needs_it_and_its_absence_is_explained():
