@@ -48,7 +48,7 @@ def _options_of(call: Call[Any]) -> dict[str, Any]:
     if call._id is not None:
         # An update must count even if it looks like a second try of an earlier one.
         mark = 1 + identity.number() if "debounce" in options else identity.mark(b"j" + call._id, call._body)
-        options |= {"mark": mark} if mark else {"again": True}
+        options["mark" if mark else "again"] = mark or True
     return options
 
 

@@ -147,7 +147,8 @@ def test_copies_of_a_snapshot_part_ways(space):
         from coord.session import identity
         os.getpid = lambda pid=os.getpid(): pid
         child = os.fork()
-        ids = identity.new_job(), identity.new_client(), identity.mark(b"", b""), next(twin._driver.session.ticket_numbers)
+        ticket = next(twin._driver.session.ticket_numbers)
+        ids = identity.new_job(), identity.new_client(), identity.mark(b"", b""), ticket
         os.write(1, f"{ids}\\n".encode())
         if not child:
             os._exit(0)

@@ -131,4 +131,4 @@ def test_a_task_says_what_it_declares_for_a_call_by_name():
     by_name, direct = coord.Call(per_tenant.name, ["acme"]), per_tenant.call("acme")
     assert per_tenant.declared(*per_tenant.arguments(by_name._body)[:2]) == (b"x:acme", direct._spec, b"")
     calls = [by_name, by_name.options(priority=1), direct, by_name.options(queue="default").options(priority=1)]
-    assert [call._own_queue for call in calls] == [False, False, False, True]
+    assert ["unrouted" in call._options for call in calls] == [True, True, False, False]

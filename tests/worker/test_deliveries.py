@@ -144,7 +144,8 @@ def test_an_id_that_is_enqueued_while_its_cancelled_job_stops_runs_afterwards(fl
     fleet.client.enqueue(tasks.gated.call("old"), id="same")
     fleet.await_start("old")
     fleet.client.job("same").cancel()
-    assert (job := fleet.client.enqueue(tasks.gated.call("new"), id="same")).created
+    job = fleet.client.enqueue(tasks.gated.call("new"), id="same")
+    assert job.created
     fleet.open("new", "old")
     job.result(30)
     assert [(kind, name) for kind, name, _ in fleet.events()] == [
