@@ -231,7 +231,8 @@ class Inquiry:
         if override and obstacle.weight > override:
             heavy = t"needs {obstacle.weight:,} of {named(kind, name)}, whose limit an operator has set to {override:,}"
             return Explanation("too_heavy", heavy, self._reset(info))
-        return self._resource(info, links - 1).after(t"{waits}{behind(obstacle.ahead, 'other')}, which")
+        place = t"waits{behind(obstacle.ahead, 'other')} for {named(kind, name)}"
+        return self._resource(info, links - 1).after(t"{place}, which")
 
     def _reset(self, info: ResourceInfo) -> str | None:
         return self._command("rate" if info.kind == "rate" else "limit", info.name, "--reset")

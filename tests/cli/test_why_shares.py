@@ -1,6 +1,7 @@
 """What `why`, `status` and the metrics say of tenants, trees and rates."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -108,3 +109,17 @@ def test_an_operators_limit_on_a_rate(space, client, cli, per, limit, reason):
     assert found.reason == reason
     apply_fix(cli, found)
     reaches(job, "done")
+
+
+def test_a_rates_level_is_said_of_the_rate_and_not_of_those_ahead(space, client):
+    start_worker(space)
+    client.pause_rate("api", 1800)
+    ahead = space.client().rate("api", 10, per=600, wait=60)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(ahead.acquire)
+        until(lambda: "1 waiting" in explain_resource(client, "api").sentence)
+        job = client.enqueue(tasks.rated.call())
+        try:
+            until(lambda: "waits behind 1 other for rate 'api', which is" in explain_job(client, job.id).sentence)
+        finally:
+            client.resume_rate("api")
