@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -48,6 +48,23 @@ def _select(client: coord.Client, statuses: Sequence[str], filters: Filters) -> 
         return client._driver.run(coord.Selection(client)._read(Criteria(statuses, filters), progress))
 
 
+def _why_skipped(client: coord.Client, name: str, statuses: Sequence[str], ids: Sequence[str]) -> str:
+    """A job that has the right status was refused for its tree's sake."""
+    wrong, clauses = list[str](), list[str]()
+    for job_id in ids:
+        job = None
+        with suppress(coord.JobNotFound):
+            job = client.job(job_id).info()
+        if job and job.parent and job.status in statuses:
+            advice = "purge the root of its tree" if name == "purge" else "retry it once that job has ended"
+            clauses.append(f"{job_id!r} is left alone, as it is part of job {job.parent!r}: {advice}")
+        else:
+            wrong.append(repr(job_id))
+    if wrong:
+        clauses.append(f"left alone, as {name} is for jobs that are {' or '.join(statuses)}: {', '.join(wrong)}")
+    return "; ".join(clauses)
+
+
 def _command(name: str, how: bytes, past: str, statuses: Sequence[str], summary: str) -> click.Command:
     @click.command(name, help=f"{summary}\n\nName the jobs by ID, or choose many with --status.")
     @click.argument("ids", metavar="[ID]...", nargs=-1)
@@ -83,12 +100,12 @@ def _command(name: str, how: bytes, past: str, statuses: Sequence[str], summary:
             as_json, {"changed": changed, "skipped": skipped, "unknown": unknown}, f"{past} {counted(count, 'job')}."
         )
         if status and count < len(chosen):
-            say(f"{counted(len(chosen) - count, 'other')} had moved on, or went with their trees.", err=True)
+            rest = counted(len(chosen) - count, "other")
+            say(f"Not counted: {rest}, whose status had changed or whose parent decides.", err=True)
         elif unknown:
             raise Failure(f"no job has the id {', '.join(map(repr, unknown))}", Exit.NOT_FOUND)
         elif skipped:
-            allowed = " or ".join(statuses)
-            raise Failure(f"left alone, as {name} is for jobs that are {allowed}: {', '.join(map(repr, skipped))}")
+            raise Failure(_why_skipped(client, name, statuses, skipped))
 
     return change
 
