@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
+from types import GeneratorType
 from typing import Any
 from uuid import UUID
 lazy from zoneinfo import ZoneInfo
@@ -42,10 +43,22 @@ CARRIED = frozenset({type(None), bool, float, str, bytes, list, dict, *_CODES})
 _packers: list[list[msgpack.Packer]] = [[] for _ in range(MAX_NESTING + 1)]
 
 
+class _Misplaced(TypeError):
+    """No annotation would help. A class says what to do in its `_instead_of_sending`."""
+
+
+def _refusal(kind: type) -> TypeError:
+    words = f"a value of type {kind.__qualname__} cannot be sent"
+    if kind is GeneratorType:
+        return _Misplaced(f"{words}; make it a list, or if it yields calls, return coord.Group(calls)")
+    advice = getattr(kind, "_instead_of_sending", None)
+    return _Misplaced(f"{words}; {advice}") if advice else TypeError(words)
+
+
 def _extend(depth: int, value: object) -> msgpack.ExtType:
     code = _CODES.get(type(value))
     if code is None:
-        raise TypeError(f"a value of type {type(value).__qualname__} cannot be sent")
+        raise _refusal(type(value))
     return msgpack.ExtType(code, _pack(_TYPES[code][1](value), _deeper(depth)))
 
 
@@ -63,7 +76,7 @@ def _refuse_buffers(values: Collection[object]) -> None:
     """msgpack takes these for bytes by itself, so they would arrive as something else."""
     kinds = set(map(type, values))
     for kind in kinds & {bytearray, memoryview}:
-        raise TypeError(f"a value of type {kind.__name__} cannot be sent")
+        raise _refusal(kind)
     for value in values if list in kinds or dict in kinds else ():
         if type(value) is list:
             _refuse_buffers(value)
@@ -97,6 +110,8 @@ def encode(value: object, what: str) -> bytes:
     """Raises `TypeError` or `ValueError`, naming `what`, if the value would not arrive as it is."""
     try:
         data = _pack(value, 0)
+    except _Misplaced as error:
+        raise TypeError(f"{what}: {error}") from None
     except TypeError as error:
         raise TypeError(
             f"{what}: {error}; use None, bool, int, float, str, bytes, list, tuple, set, dict, "

@@ -17,6 +17,7 @@ from coord.session.batches import BATCH
 from coord.session.session import Session
 from coord.session.steps import Flow, Op
 from coord.tasks.call import Call, JobOptions
+from coord.tasks.group import Group
 
 FULL = "Redis has reached its maxmemory, so no job can be added until some end"
 TRIES = 3  # for a large body, which goes with its stage if the lease is lost meanwhile
@@ -28,7 +29,9 @@ log = logging.getLogger("coord")
 
 def _with_options(call: Call[Any], options: JobOptions) -> Call[Any]:
     if not isinstance(call, Call):
-        raise TypeError(f"expected task.call(...) or a coord.Call, not {type(call).__name__}")
+        hint = "; for several calls, use enqueue_many or a coord.Group" if isinstance(call, list | Iterator) else ""
+        hint = "; give each group to enqueue" if isinstance(call, Group) else hint
+        raise TypeError(f"expected task.call(...) or a coord.Call, not {type(call).__name__}{hint}")
     return call.options(**options) if options else call
 
 
@@ -197,8 +200,8 @@ def enqueue_many[J: BaseJob](
     kind: type[J], client: Any, calls: Iterable[Call[Any]], options: JobOptions
 ) -> Flow[list[J]]:
     """Every call is checked before any is sent."""
-    if isinstance(calls, Call):
-        raise TypeError("enqueue_many takes several calls; for one, use enqueue")
+    if isinstance(calls, Call | Group):
+        raise TypeError("enqueue_many takes several calls; for one, or a group, use enqueue")
     if options.get("id") is not None:
         raise TypeError("an id belongs to one job: give each call its own with call.options(id=...)")
     calls = [_with_options(call, options) for call in calls]

@@ -25,6 +25,7 @@ class BaseJob:
     """A handle on a job. `created` is false if the job existed already. `listed` is set by `client.jobs`."""
 
     __slots__ = ("_client", "_ending", "_load", "_ref", "created", "listed")
+    _instead_of_sending = "use its id, or to run a call next, return task.call(...) without enqueueing it"
 
     def __init__(
         self,

@@ -139,7 +139,8 @@ class Planner:
 def _root(options: JobOptions) -> Call[Any]:
     """The job with no task that is the parent of a client's group."""
     for name in sorted({name for name, it in options.items() if it is not None} - {*GROUP_OPTIONS}):
-        raise TypeError(f"a group takes {', '.join(GROUP_OPTIONS)}, and not {name!r}; give that to its calls")
+        whom = "a task that returns the group" if name in ("debounce", "max_delay") else "its calls"
+        raise TypeError(f"a group takes {', '.join(GROUP_OPTIONS)}, and not {name!r}; give that to {whom}")
     root: Call[Any] = Call("group", queue="default", **{name: it for name, it in options.items() if it is not None})  # type: ignore[arg-type]
     root._name = b""
     return root

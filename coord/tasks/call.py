@@ -89,6 +89,7 @@ class Call[R]:
     """
 
     __slots__ = ("_body", "_id", "_load", "_name", "_options", "_priority", "_queue", "_spec", "_tenant")
+    _instead_of_sending = "to run it next, a job returns it by itself, or several as coord.Group(calls)"
 
     def __init__(
         self: Call[Any],

@@ -16,6 +16,8 @@ def checked[R](call: Call[R], role: str) -> Call[R]:
         raise TypeError(f"{role} must be task.call(...) or a coord.Call, not {type(call).__name__}{hint}")
     if call._id is not None:
         raise ValueError(f"{role} cannot have an id, as {text(call._id)!r}; enqueue that call by itself")
+    if call._options and "debounce" in call._options:
+        raise ValueError(f"{role} cannot be debounced; enqueue that call by itself")
     return call
 
 
@@ -29,6 +31,7 @@ class Group[R]:
     """
 
     __slots__ = ("_calls", "_otherwise", "_release", "_then")
+    _instead_of_sending = "to run it next, a job returns it by itself"
 
     @overload
     def __init__[T](

@@ -71,6 +71,8 @@ def exponential_backoff(failures: int) -> float:
 class Task[**P, Returned, R]:
     """A function that workers can run. Calling it directly bypasses the queue and every limit."""
 
+    _instead_of_sending = "to run it next, a job returns task.call(...)"
+
     def __init__(self, function: Callable[P, Returned], options: TaskOptions) -> None:
         for unknown in options.keys() - TaskOptions.__annotations__.keys():
             raise TypeError(f"{unknown!r} is not a task option; they are {', '.join(TaskOptions.__annotations__)}")
@@ -219,6 +221,8 @@ class Task[**P, Returned, R]:
 
         def delay(self, *args, **kwargs):
             raise TypeError(f"to enqueue a job, use client.enqueue({self.function.__name__}.call(...))")
+
+        enqueue = delay
 
     def __reduce__(self) -> str:
         """Pickled by name, as the function was."""

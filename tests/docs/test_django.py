@@ -52,6 +52,8 @@ async def count_users():
 def fails(how):
     if how == "result":
         return {1}
+    if how == "chain":
+        return native.call("a")
     raise {"builtin": KeyError("a: b"), "own": Refused()}[how]
 
 @task(backend="immediate")
@@ -120,6 +122,7 @@ def test_a_worker_runs_every_apps_tasks_and_django_reads_their_results(space):
             result = ended(fails.using(id=how).enqueue(how))
             assert (result.status, result.args, result.errors[0].exception_class) == ("FAILED", [how], kind)
             assert "Traceback" in result.errors[0].traceback
+        assert "declare it with @coord.task" in ended(fails.enqueue("chain")).errors[0].traceback
 
         async def main():
             result = ended(await count_users.using(id="async").aenqueue())

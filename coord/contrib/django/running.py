@@ -62,12 +62,18 @@ class Attempt:
         task_finished.send_robust(self._sender, task_result=self.result)
 
 
+def _as_result(value: object) -> object:
+    if isinstance(value, coord.Call | coord.Group):
+        raise TypeError("a Django task's result is JSON; to return a call or a group, declare it with @coord.task")
+    return normalize_json(value)
+
+
 def runner(task: Task[Any, Any]) -> Callable[..., Any]:
     def run(*args: Any, **kwargs: Any) -> object:
         attempt = Attempt(task, args, kwargs)
         try:
             attempt.start()
-            value = normalize_json(task.func(*attempt.context, *args, **kwargs))
+            value = _as_result(task.func(*attempt.context, *args, **kwargs))
         except BaseException as error:
             attempt.fail(error)
             raise
@@ -77,7 +83,7 @@ def runner(task: Task[Any, Any]) -> Callable[..., Any]:
         attempt = Attempt(task, args, kwargs)
         try:
             await sync_to_async(attempt.start)()  # receivers may use the database
-            value = normalize_json(await task.func(*attempt.context, *args, **kwargs))
+            value = _as_result(await task.func(*attempt.context, *args, **kwargs))
         except BaseException as error:
             await sync_to_async(attempt.fail)(error)
             raise
