@@ -5,4 +5,4 @@ resources: [worker.yaml, monitor.yaml]
 images:
   - name: coord
     newName: registry.example.com/coord
-    newTag: 0.1.0
+    newTag: 0.2.0
