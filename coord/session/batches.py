@@ -61,6 +61,8 @@ class Batches:
         request: list[Any] = [lease.id, lease.sequence]
         ops, cost, durable, grows, plain = [], 0, False, False, False
         for op in pending:
+            if plain and op.persistent:
+                break  # a transfer's command follows the call, and would write again what a cleanup had removed
             op.sent = True
             ops.append(op)
             request.append(op.args)

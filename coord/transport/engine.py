@@ -14,6 +14,7 @@ from coord.transport.wire import Wire, pack_command
 type Wait = tuple[int, int] | None  # how many replicas should confirm a call, and within how many milliseconds
 
 FCALL, EVALSHA = "FCALL", "EVALSHA"
+REFUSALS = ("NOPERM", "ERR unknown command", "ERR command")
 MOST_LIBRARIES = 8  # of other releases; one that is removed while in use is loaded again
 
 
@@ -53,8 +54,8 @@ class Engine:
     ) -> tuple[bytes, bool]:
         """A whole call. On a full server, the operations that `grow` are told so."""
         more: tuple[bytes, ...] = ()
-        for _ in range(6):
-            way, count = self.way, self.send(wire, payload, grows, wait, transfers, *more)
+        for _ in range(8):
+            count = self.send(wire, payload, grows, wait, transfers, *more)
             reply, confirmed = self.outcome(wire.receive(count), wait, transfers)
             if isinstance(reply, bytes):
                 return reply, confirmed
@@ -65,7 +66,7 @@ class Engine:
                 wire.command(b"SCRIPT", b"LOAD", script.engine(growing=grows).source)
             elif error.startswith("OOM") and grows:
                 grows, more = False, (b"full",)
-            elif way == FCALL and error.startswith(("NOPERM", "ERR unknown command", "ERR command")):
+            elif error.startswith(REFUSALS):  # whatever `way` says now, as another thread may have changed it
                 self.use(EVALSHA)
             else:
                 break

@@ -1,6 +1,7 @@
 """The Lua modules: their layers, and how they reach Redis."""
 
 import re
+from contextlib import closing
 from graphlib import TopologicalSorter
 
 import pytest
@@ -8,8 +9,9 @@ import pytest
 import coord
 from coord.localserver import LocalServer
 from coord.protocol import script
+from coord.session import batches
 from coord.session.steps import Op, ask
-from coord.transport.engine import MOST_LIBRARIES
+from coord.transport.engine import FCALL, MOST_LIBRARIES
 
 LAYERS = ["store", "leases", "admission", "scheduler", "handlers", "repair", "migrations", "ops", "main"]
 REQUIRES = {name: set(re.findall(r"require\('([\w.]+)'\)", text)) for name, text in script.sources().items()}
@@ -73,3 +75,21 @@ def test_a_library_that_was_removed_is_loaded_again_and_those_of_old_releases_go
         listed = str(admin.function_list())
         assert "theirs" in listed
         assert set(re.findall(r"coord_[0-9a-f]+", listed)) == {script.library().name.decode()}
+
+
+def test_a_call_survives_another_thread_going_back_to_functions(monkeypatch):
+    """The heartbeat does that at each connect, at any point of another thread's call."""
+    with LocalServer(arguments=["--rename-command", "FCALL", ""]) as server, coord.Client(server.url) as client:
+        client.ping()
+        primary = client._driver.link.primary
+        engine, send, sent = primary.engine, primary.engine.send, []
+
+        def overtaken(*arguments):
+            if not sent:
+                engine.use(FCALL)
+            sent.append(arguments)
+            return send(*arguments)
+
+        monkeypatch.setattr(engine, "send", overtaken)
+        with closing(primary.connect()) as wire:
+            assert engine.run(wire, batches.pack(client._driver.session.latest, batches.NO_LEASE, []))[0]
