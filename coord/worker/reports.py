@@ -2,14 +2,21 @@
 
 from typing import Any
 
+from coord import checks, codec
+from coord.errors import EngineError
 from coord.flows import bodies
 from coord.flows.running import Run
 from coord.protocol import ops, verdicts
 from coord.protocol.verdicts import Verdict
+from coord.session.lease import clock
 from coord.session.session import Session
-from coord.session.steps import Flow, Op
+from coord.session.steps import Cleanup, Flow, Op
+from coord.tasks.task import KEEP_FAILED
+from coord.worker.logs import about, log
 
 MAX_REPORTS, MAX_BYTES = 128, 4 * 2**20
+SPEC_WEIGHT = 256  # giving back what a job holds takes far longer than storing as many bytes
+TRIES, PAUSE = 3, 1.0  # for a report that fails in the engine by itself
 STEPS = ("call", "join", "otherwise")
 
 type Stopped = tuple[Run, Verdict, int]  # with the bytes that it adds to a call
@@ -29,6 +36,8 @@ class Reports:
         self.session, self.runs = session, runs
         self.waiting: list[Stopped] = []
         self.inline: set[Run] = set()  # a full server refused their large results, and takes them inside a call
+        self.refused: dict[Run, tuple[Verdict, int]] = {}  # their calls failed in the engine; with the tries since
+        self._next_try = 0.0
 
     def __bool__(self) -> bool:
         return bool(self.waiting)
@@ -40,12 +49,45 @@ class Reports:
         """One call's worth."""
         with self.session.mutex:
             count = total = 0
-            for _, _, size in self.waiting:
-                count, total = count + 1, total + size
+            for run, _, size in self.waiting:
+                count, total = count + 1, total + size + SPEC_WEIGHT * len(run.delivery.spec)
                 if count == MAX_REPORTS or total > MAX_BYTES:
                     break
             taken, self.waiting = self.waiting[:count], self.waiting[count:]
         return taken
+
+    def send_refused(self) -> Flow[None]:
+        """Each goes in a call of its own, so that one that always fails holds up neither the others nor a claim."""
+        if clock() < self._next_try:
+            return
+        for run, (verdict, tries) in list(self.refused.items()):
+            del self.refused[run]
+            if error := (yield from self._send_alone(run, verdict)):
+                log.error("its end could not be recorded: %s", error, extra=about(run))
+                if tries + 1 >= TRIES:
+                    yield from self._fail(run, verdict, error)
+                if run in self.refused:
+                    self.refused[run], self._next_try = (verdict, tries + 1), clock() + PAUSE
+
+    def _send_alone(self, run: Run, verdict: Verdict) -> Flow[Exception | None]:
+        report = Report(self, [(run, verdict, _size(*verdict))])
+        try:
+            yield from report.prepare()
+            yield report
+        finally:
+            report.end()
+        return report.error
+
+    def _fail(self, run: Run, verdict: Verdict, error: Exception) -> Flow[None]:
+        """Or the job would keep its slot and keys for as long as this worker lives."""
+        if self.refused.pop(run, None) is None:
+            return
+        outcome = codec.encode([f"it ran, but its end could not be recorded: {error}", ""], "the error")
+        if (yield from self._send_alone(run, verdicts.failed(outcome, checks.micros(KEEP_FAILED)))):
+            return
+        if verdicts.kind(verdict) == b"continued" and (stage := verdict[1].get("stage")):
+            with self.session.mutex:
+                self.session.post(Cleanup(*ops.close_stage(stage)))
 
 
 class Report(Op):
@@ -88,6 +130,10 @@ class Report(Op):
         reports = self._reports
         if not self._is_in:
             with reports.session.mutex:
-                reports.waiting[:0] = [it for it in self._stopped if it[0].delivery.token in reports.runs]
+                left = [it for it in self._stopped if it[0].delivery.token in reports.runs]
+                if isinstance(self.error, EngineError):
+                    reports.refused |= {run: (verdict, 0) for run, verdict, _ in left}
+                else:
+                    reports.waiting[:0] = left
         if self.uploads:
             bodies.close_stages(reports.session, self.uploads)

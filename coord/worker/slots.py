@@ -48,7 +48,9 @@ class Adopt(Op):
 
     def __init__(self, slots: Slots, run: Run, server: bytes) -> None:
         job = run.delivery
-        if type(job.body) is not bytes:
+        if type(job.body) is bytes:
+            self.cost += (len(job.body) >> 12) + len(job.spec) // 4
+        else:
             job = job._replace(body=vars(job.body))
         self.args = ops.adopt(job, server, False if run.over else run.ghost or False)
         self.slots, self.run = slots, run
@@ -82,6 +84,8 @@ class Slots:
 
     def exchange(self, claims: bool) -> Flow[list[Run]]:
         """Reports the jobs that have stopped and claims new ones, in one call unless something is large."""
+        if self.reports.refused:
+            yield from self.reports.send_refused()
         session, reports = self.session, self.reports.take()
         report = Report(self.reports, reports) if reports else None
         try:

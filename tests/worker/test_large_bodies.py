@@ -1,15 +1,20 @@
 """Arguments and results that are too large to pass through Lua."""
 
+import asyncio
 import os
+import re
 
 import pytest
 
 import coord
+import coord.aio
+from coord.flows import repair
 from coord.localserver import LocalServer
 from tests.support.waiting import until
 from tests.worker.conftest import Fleet
 
 APP = """
+import asyncio
 import coord
 @coord.task
 def reverse(data): return data[::-1]
@@ -17,6 +22,10 @@ def reverse(data): return data[::-1]
 def in_child(data): return data[::-1]
 @coord.task
 def fail(data): raise OSError
+@coord.task
+async def linger(data):
+    print("lingering")
+    await asyncio.sleep(600)
 """
 
 
@@ -36,6 +45,23 @@ def test_they_arrive_whole_and_no_script_sees_them(make_space):
         large = [command for command in commands if b"(3145" in command]  # "... (3145600 more bytes)"
         assert len(large) == 4
         assert all(command.startswith(b"HSET") for command in large)
+
+
+def test_a_worker_that_checks_in_brings_them_back_one_to_a_call(make_space):
+    with LocalServer(arguments=["--slowlog-log-slower-than", "0", "--slowlog-max-len", "100000"]) as server:
+        fleet = Fleet(space := make_space(server.url))
+        space.keep("everything")
+        fleet.client.enqueue_many([coord.Call("app.linger", [bytes(2**20)]) for _ in range(3)])
+        worker = fleet.app(APP, "--max-jobs", "3", COORD_LEASE=3).said("lingering", 3)
+        fleet.client._driver.run(repair.begin_rebuild())
+
+        def megabytes():
+            calls = [it["command"] for it in space.redis.slowlog_get(100_000) if b"HSET" not in it["command"][:4]]
+            return [round(int(size) / 2**20) for it in calls for size in re.findall(rb"\((\d{7,}) more bytes", it)]
+
+        until(lambda: sum(megabytes()) >= 3)
+        assert set(megabytes()) == {1}
+        worker.stop()
 
 
 def test_they_go_with_their_job(fleet, space):
@@ -63,6 +89,23 @@ def test_a_caller_that_dies_half_way_leaves_nothing(space):
     assert len(fields(space)) == 1
     caller.kill()
     until(lambda: space.observer.ping() and not fields(space))
+
+
+@pytest.mark.parametrize("wrap", [lambda call: call, lambda call: coord.Group([call])], ids=["job", "group"])
+def test_an_enqueue_that_is_cancelled_before_it_is_sent_leaves_nothing(space, wrap):
+    async def main():
+        client = space.client(coord.aio.Client)
+        await client.ping()
+        with client._driver.session.mutex:  # so that the second waits for the call of the first
+            for _ in range(2):
+                enqueueing = client.enqueue(wrap(coord.Call("nobody", [bytes(100_000)])))
+                enqueueing.send(None)
+                enqueueing.close()
+        await client.ping()
+        await client.ping()
+
+    asyncio.run(main())
+    assert not fields(space)
 
 
 def test_a_full_server_refuses_large_arguments_and_still_takes_a_large_result(make_space):
