@@ -84,8 +84,9 @@ class Session:
             self.batches.current = None
 
     def apply(self, ops: Iterable[Op], reply: list[Any]) -> None:
-        if reply[0]:
-            self.hear(reply[0])  # first, so that a new holder runs before the one that released
+        messages, next_expiry = reply[0], reply[1]  # and then a result for each operation
+        if messages:
+            self.hear(messages)  # first, so that a new holder runs before the one that released
         position = 2
         for op in ops:
             op.take_reply(reply[position])
@@ -94,8 +95,8 @@ class Session:
                 op.rouse()
             position += 1
         # A lease or a term that ends may be what keeps this client waiting, and somebody has to call then.
-        if (self.holdings.waiting or self.worker) and self.latest.local(reply[1]) < self.latest.beat_due:
-            self.host.beat_at(reply[1])
+        if (self.holdings.waiting or self.worker) and self.latest.local(next_expiry) < self.latest.beat_due:
+            self.host.beat_at(next_expiry)
 
     def hear(self, events: list[list[Any]]) -> None:
         for kind, subject, value in events:

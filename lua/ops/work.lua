@@ -24,7 +24,7 @@ local workers = require('scheduler.workers')
 
 local M = {}
 
--- `queues` and `tasks` are sets of names. Returns the server's maximum as an operator has set it, and as its workers do.
+-- `queues` and `tasks` are sets of names. Returns the server's maximum as an operator and as its workers set it.
 function M.register(server_name, maximum, processes, queues, tasks)
   workers.register(server_name, maximum, processes, queues, tasks)
   local server = schema.Server.get(server_name)

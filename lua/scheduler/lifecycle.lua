@@ -240,8 +240,9 @@ local function fail_in_deadlock(job)
     steps[i] = ("%s '%s', held by %s"):format(needs.kind(step.name), step.name:sub(2), holder)
   end
   job.deadlock = nil
-  M.finish(job, 'failed', endings.error(('coord.Deadlock: it waits for %s, which waits for it; free what a parent holds '
-    .. 'with Group(..., release=True)'):format(table.concat(steps, ', which waits for '))), endings.KEEP_CANCELLED)
+  local why = 'coord.Deadlock: it waits for ' .. table.concat(steps, ', which waits for ')
+    .. ', which waits for it; free what a parent holds with Group(..., release=True)'
+  M.finish(job, 'failed', endings.error(why), endings.KEEP_CANCELLED)
 end
 
 -- After admission has moved a job's ticket.

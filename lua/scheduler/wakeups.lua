@@ -117,7 +117,9 @@ end
 -- The same for the last slot of the worker's server.
 function M.leaves_server(worker, pick)
   for _, other in ipairs(workers.of_server(worker.server)) do
-    if other.crew ~= worker.crew and workers.free_slots(other) > 0 and left(is_awaited(other, pick)) then return true end
+    if other.crew ~= worker.crew and workers.free_slots(other) > 0 and left(is_awaited(other, pick)) then
+      return true
+    end
   end
   return false
 end

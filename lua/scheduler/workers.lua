@@ -1,4 +1,5 @@
--- Workers: their crews and servers, and which of them have a free slot.
+-- Workers, and which of them have a free slot. Those with the same tasks and queues are a crew. Those with the same
+-- server name share its maximum.
 
 local ctx = require('store.context')
 local lists = require('store.lists')
@@ -27,7 +28,8 @@ local function sum_up(name)
   local server, staff = schema.Server.get(name), M.of_server(name)
   server.maximum, server.mixed = 0, false
   for _, worker in ipairs(staff) do
-    server.maximum, server.mixed = math.max(server.maximum, worker.maximum), server.mixed or worker.crew ~= staff[1].crew
+    server.maximum = math.max(server.maximum, worker.maximum)
+    server.mixed = server.mixed or worker.crew ~= staff[1].crew
   end
   records.touch(server)
   ready.note_work()

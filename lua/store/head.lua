@@ -109,7 +109,8 @@ function M.commands()
   while last do
     local field, long = 'L' .. last.lease, #last.reply > LONG
     if last.epoch then
-      writes.append(set, 'HSET', state, field, struct.pack(LAST_CALL, last.sequence, last.epoch) .. (long and '' or last.reply))
+      local numbers = struct.pack(LAST_CALL, last.sequence, last.epoch)
+      writes.append(set, 'HSET', state, field, numbers .. (long and '' or last.reply))
     else
       writes.append(deleted, 'HDEL', state, field)
     end

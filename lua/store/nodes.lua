@@ -62,7 +62,9 @@ end
 function M.listed(entry)
   local id, lead, time, tie, parent = lists.children:parse(entry)
   local node = named(id)
-  if node.stored == nil then node.stored, node.parent, node.lead, node.time, node.tie = true, parent, lead, time, tie end
+  if node.stored == nil then
+    node.stored, node.parent, node.lead, node.time, node.tie = true, parent, lead, time, tie
+  end
   return node
 end
 
