@@ -43,7 +43,7 @@ def order_of(call: Call[Any], generated_id: bytes) -> Order:
 
 
 def _options_of(call: Call[Any]) -> dict[str, Any]:
-    options = dict(call._options)
+    options: dict[str, Any] = dict(call._options)
     if "max_delay" in options and "debounce" not in options:
         raise ValueError("max_delay bounds a debounce, so pass debounce too")
     if "debounce" in options and call._id is None:
