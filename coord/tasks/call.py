@@ -9,6 +9,7 @@ from coord import checks, codec
 from coord.checks import Duration
 
 NOTES = b"coord"  # the key in the stored meta for what coord itself tells the worker; users' keys are str
+TIMESTAMP = 1e9  # seconds; as a length it would be over 30 years
 NO_OPTIONS: frozendict[str, Any] = frozendict()
 
 
@@ -35,7 +36,10 @@ def expiry(expires: Duration | datetime) -> frozendict[str, Any]:
     """The engine's option for it."""
     if isinstance(expires, datetime):
         return frozendict(expires_at=checks.moment(expires, "expires"))
-    return frozendict(expires=checks.micros(checks.seconds(expires, "expires", positive=True)))
+    seconds = checks.seconds(expires, "expires", positive=True)
+    if seconds >= TIMESTAMP:
+        raise ValueError(f"expires={expires!r} looks like a timestamp; pass the seconds from now, or a datetime")
+    return frozendict(expires=checks.micros(seconds))
 
 
 def _plain_name(value: str, option: str) -> bytes:

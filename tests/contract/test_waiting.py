@@ -172,6 +172,7 @@ def test_a_full_line_for_a_rate_says_when_to_come_back(space, client):
         (lambda c: c.enqueue(perishable.call(), id="a", debounce=5, delay=1), "delay or debounce, not both"),
         (lambda c: c.enqueue(perishable.call(), id="a", debounce=-1), "debounce must be at least 0"),
         (lambda c: c.enqueue(perishable.call(), expires=0), "expires must be more than 0"),
+        (lambda c: c.enqueue(perishable.call(), expires=datetime.now(UTC).timestamp()), "looks like a timestamp"),
         (lambda c: c.enqueue(perishable.call(), expires=datetime.now()), "expires needs a time zone"),
         (lambda c: c.enqueue(perishable.call(), tenant=7), "must be a str"),
         (lambda c: c.enqueue(perishable.call(), tenant="{org}"), "declare the template on the task"),
