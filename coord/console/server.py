@@ -21,7 +21,8 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
-        raise ConfigError(f"cannot listen on {host} port {port}: {getattr(error, 'strerror', error)}") from None
+        why = str(getattr(error, "strerror", error)).partition(" (while attempting")[0]  # which repeats the address
+        raise ConfigError(f"cannot listen on {host} port {port}: {why}") from None
 
 
 def serve(client: Client, console: Console, listener: socket.socket) -> None:

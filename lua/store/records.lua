@@ -58,17 +58,24 @@ function M.define(type)
   local with_defaults = { __index = defaults }
   type.key = 'state'
 
+  -- A record with nothing but defaults, whatever is stored.
+  function type.blank(name, stored)
+    local field = type.prefix .. name
+    local record = { type = type, field = field, name = name, stored = stored, touched = false }
+    ctx.cache[field] = setmetatable(record, with_defaults)
+    return record
+  end
+
   function type.get(name)
     local field = type.prefix .. name
     local record = ctx.cache[field]
     if record then return record end
     local stored = redis.call('HGET', ctx.keys.state, field)
-    record = { type = type, field = field, name = name, stored = stored and true, touched = false }
+    record = type.blank(name, stored and true)
     local values = stored and cmsgpack.unpack(stored)
     for i = 1, values and #values or 0 do
       if values[i] ~= defaults[order[i]] then record[order[i]] = values[i] end
     end
-    ctx.cache[field] = setmetatable(record, with_defaults)
     return record
   end
 

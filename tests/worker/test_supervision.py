@@ -102,9 +102,11 @@ def test_a_job_that_kills_its_process_fails_and_its_neighbour_does_not(fleet):
     fleet.worker()
     neighbour = fleet.client.enqueue(tasks.gated.call("n"))
     fleet.await_start("n")
+    poison = fleet.client.enqueue(tasks.poison.call())
+    fleet.await_start("poison", 2)
+    fleet.open("n")  # a last delivery waits for the other suspects
     with pytest.raises(coord.JobFailed, match="died on 3 deliveries"):
-        fleet.client.enqueue(tasks.poison.call()).result(60)
-    fleet.open("n")
+        poison.result(60)
     assert neighbour.result(30)[1] == 2
     assert fleet.started().count("poison") == 3
 

@@ -2,7 +2,6 @@
 -- later one writes there. A step never spans two stages.
 
 local clients = require('migrations.format1.clients')
-local ctx = require('store.context')
 local jobs = require('migrations.format1.jobs')
 local layout = require('migrations.format1.layout')
 local lists = require('store.lists')
@@ -25,8 +24,7 @@ end
 local function keep_settings(type, read)
   return function(entry, list)
     local name = list:parse(entry)
-    local record = { type = type, field = type.prefix .. name, name = name, stored = true }
-    ctx.cache[record.field] = record
+    local record = type.blank(name, true)
     type.clear(record)
     for setting, value in pairs(read(name) or {}) do
       record[setting] = value
