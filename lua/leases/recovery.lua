@@ -39,7 +39,7 @@ function M.begin()
   elseif facts.paused == 0 then
     state.booted = 0
   end
-  if facts.paused == 0 then state.known, state.horizon = facts.clock, facts.spent end
+  if facts.paused == 0 then state.known, state.horizon = facts.started, facts.spent end
   state.run, state.absent = run, lists.leases:count()
   facts.history, facts.epoch = info('replication'):match('master_replid:(%x+)'), head.stamp()
   facts.paused, ctx.may_grant = math.max(facts.paused, UNCOVERED), false

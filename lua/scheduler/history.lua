@@ -13,10 +13,9 @@ local function totals(minute)
 end
 
 function M.sample()
-  local head, minute = ctx.head, math.floor(ctx.now / MINUTE)
-  if minute == head.minute then return end
-  local history = schema.History.get('')
-  head.minute, history.minutes = minute, history.minutes or {}
+  local history, minute = schema.History.get(''), math.floor(ctx.now / MINUTE)
+  if minute == history.sampled then return end
+  history.sampled, history.minutes = minute, history.minutes or {}
   table.insert(history.minutes, totals(minute))
   if #history.minutes > KEPT then table.remove(history.minutes, 1) end
   records.touch(history)

@@ -167,6 +167,7 @@ end
 function M.start(job, server)
   if job.deadline then timers.cancel_chore(job.deadline, 'deadline', job.id) end
   job.attempt = job.attempt + 1
+  if job.token > ctx.head.started then ctx.head.started = job.token end
   places.start(job, 'running', server)
 end
 

@@ -23,13 +23,12 @@ local function decode(stored)
     recheck = 0, -- when to see whether those that were woken have come
     shared = 0, -- queues that tenants share
     waiting = 0, done = 0, failed = 0, -- jobs, now and in all
-    minute = 0, -- in which they were last written down
-    spent = 0, -- the last token that spent a rate
+    started = 0, spent = 0, -- the last tokens that started a job and that spent a rate
     history = false,
   }
   if stored then
     head.clock, head.expiry, head.chore, head.scheduled, head.epoch, head.paused, head.idle, head.recheck,
-      head.shared, head.waiting, head.done, head.failed, head.minute, head.spent, head.history =
+      head.shared, head.waiting, head.done, head.failed, head.started, head.spent, head.history =
       struct.unpack(HEAD, stored)
   end
   return head
@@ -39,7 +38,7 @@ M.new = decode
 
 local function encode(head)
   return struct.pack(HEAD, head.clock, head.expiry, head.chore, head.scheduled, head.epoch, head.paused, head.idle,
-    head.recheck, head.shared, head.waiting, head.done, head.failed, head.minute, head.spent, head.history)
+    head.recheck, head.shared, head.waiting, head.done, head.failed, head.started, head.spent, head.history)
 end
 
 local function decode_call(lease, stored)

@@ -16,7 +16,7 @@ M.Recovery = define({ prefix = 'Recovering', fields = {
   'absent', 0, -- leases that have yet to check in
   'run', '', 'booted', 0, -- the server's run id, and its start if it may not know every lease
   'longest', 0, 'seen', 0, -- the longest term of a lease, and when one was last opened
-  'known', 0, 'horizon', 0, -- the last token, and the last that spent a rate, from before the change of history
+  'known', 0, 'horizon', 0, -- `head.started` and `head.spent` from before the change of history
   'damage', '', -- what caused the pause, if it was no change of history
 } })
 
@@ -94,7 +94,7 @@ M.Gate = define({ prefix = 'G', fields = { 'job', '' } })
 M.Stage = define({ prefix = 'Z', fields = { 'client', '', 'pages', 0, 'job', '', 'bodies', 0 } })
 
 -- The last hour: rows of a minute, the jobs that were done and that failed until then, and those that waited.
-M.History = define({ prefix = 'History', fields = { 'minutes', false, 'evicted', 0 } })
+M.History = define({ prefix = 'History', fields = { 'minutes', false, 'evicted', 0, 'sampled', 0 } })
 
 -- The repairs so far, and the check that goes on in the background; see repair/care.lua.
 M.Repair = define({ prefix = 'Repair', fields = {

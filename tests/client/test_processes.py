@@ -32,7 +32,7 @@ def test_killed_waiters_delay_nobody(space):
     space.await_waiters("k", 50)
     (live,) = line_up(space, "k", [space.client().lock("k")], ahead=50)
     crowd.kill_group()
-    until(lambda: len(space.redis.pubsub_shardchannels(space.keys.inbox(b"[^b]*"))) <= 3)
+    until(lambda: len(space.redis.pubsub_shardchannels(space.keys.inbox(b"[^b]*/*"))) <= 3)
     hold.release()
     assert (space.resource("k").set_aside, space.resource("k").used) == (50, 1)
     live.result(30).release()

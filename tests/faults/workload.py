@@ -127,7 +127,8 @@ class Workload:
             await self.sleep(0.05)
         end = redis_time() + round(PAUSE * 1e6)
         await settled(self.client.pause_rate(METERED.name, PAUSE))
-        self.record(Paused(self.who, METERED.name, redis_time(), end, clock()))
+        if clock() - PAUSE > self.client._driver.session.pause_ends:  # or an old primary may still be granting
+            self.record(Paused(self.who, METERED.name, redis_time(), end, clock()))
 
     async def overstay(self):
         await self.use([coord.Lock("bounded")], self.random.choice([0.01, 0.2]), max_hold=0.1)
