@@ -10,7 +10,7 @@ from coord.session.batches import BATCH
 from coord.session.session import Session
 from coord.session.steps import Cleanup, Flow, Transfer
 
-LARGE = 65536  # as in store/bodies.lua
+LARGE = 2**18  # as in store/bodies.lua; up to here Lua costs less than the two round trips more
 
 
 class Upload(Transfer):

@@ -19,6 +19,7 @@ from coord.session.steps import Flow, Op
 from coord.tasks.call import Call, JobOptions
 from coord.tasks.group import Group
 
+MOST = 2 * BATCH  # an order costs Redis less than other operations do
 FULL = "Redis has reached its maxmemory, so no job can be added until some end"
 TRIES = 3  # for a large body, which goes with its stage if the lease is lost meanwhile
 
@@ -134,10 +135,10 @@ def _batches(orders: Sequence[Order]) -> Iterator[tuple[Sequence[Order], int]]:
     start = cost = 0
     for end, order in enumerate(orders):
         large = len(order.body) > bodies.LARGE
-        if cost >= BATCH or (cost and large):
+        if cost >= MOST or (cost and large):
             yield orders[start:end], cost
             start, cost = end, 0
-        cost += BATCH if large else cost_of(order)
+        cost += MOST if large else cost_of(order)
     yield orders[start:], cost
 
 
@@ -150,7 +151,7 @@ def send_all(session: Session, orders: Sequence[Order], plan: Plan = None) -> Fl
     verdicts: list[Any] = []
     full: set[object] = set()
     try:
-        for batch, cost in _batches(orders):
+        for batch, cost in _batches(orders) if len(orders) > 1 else [(orders, cost_of(orders[0]))]:
             sent = [it for it in batch if (it.queue, it.tenant) not in full] if full else batch
             answers = (yield from _send_batch(session, sent, cost, plan)) if sent else []
             if full or b"busy" in answers:

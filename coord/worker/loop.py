@@ -25,6 +25,7 @@ from coord.worker.triage import triage
 
 GRACE = 2.0  # for jobs to stop once they have been told to
 BURST_RECHECK = 0.1
+BRIEF = 0.0002
 
 
 class Worker:
@@ -37,6 +38,7 @@ class Worker:
         self.draining = False
         self._loop, self._driver = asyncio.get_running_loop(), self.client._driver
         self._threads = Threads()
+        self._threads_are_brief = False  # going by the last job that one ran
         self._new_context = new_context
         self._ended: list[tuple[Run, Verdict]] = []  # in threads, and not yet reported
         self._children = Children(options, self.slots.session, supervisor_socket)
@@ -75,11 +77,24 @@ class Worker:
                     slots.news.until = clock() + BURST_RECHECK
             if claimed and self._tasks:
                 await asyncio.sleep(0)  # so that short jobs are reported together
+            if claimed and slots.reports and self._threads_are_brief:
+                await self._await_end(claimed[-1])
             if slots.cursor is None:
                 await driver.wait(slots.news)
 
+    async def _await_end(self, run: Run) -> None:
+        """Brief jobs in threads would otherwise split into shifts, each waiting for the other's round trip."""
+        news = self.slots.news
+        with self.slots.session.mutex:
+            news.ready, news.until = run.over, clock() + 5 * BRIEF
+        await self._driver.wait(news)
+        news.ready, news.until = True, NEVER
+
     def _start_all(self, runs: list[Run]) -> None:
-        self._threads.submit(*filter(None, map(self._start, runs)))
+        if work := [*filter(None, map(self._start, runs))]:
+            self._threads.submit(*work)
+        elif runs:
+            self._threads_are_brief = False
 
     def _start(self, run: Run) -> Callable[[], None] | None:
         """Returns what a thread must do for the job, if anything."""
@@ -123,10 +138,12 @@ class Worker:
         return self._loop.call_later(timeout, self._time_out, task, run)
 
     def _run_in_thread(self, way: Callable[[AnyTask, Run], Verdict], task: AnyTask, run: Run) -> None:
+        began = clock()
         try:
             verdict = self._new_context().run(way, task, run)
         except Exception as error:  # the job's own are verdicts by now; nothing may leave it running for ever
             verdict = attempt.judge(task, run, None, error)
+        self._threads_are_brief = clock() - began < BRIEF
         with self.slots.session.mutex:
             self._ended.append((run, verdict))
             first = len(self._ended) == 1

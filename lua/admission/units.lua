@@ -32,7 +32,7 @@ function M.resource(name)
   res = resources.get(name)
   if needs.kind(name) ~= 'rate' then
     -- Without its record, a resource that is held would look free.
-    if not res.stored and lists.holders:first(name, '1')[1] then error('a resource has holders and no record') end
+    if not res.stored and lists.holders:had_any(name) then error('a resource has holders and no record') end
     return res
   end
   if res.used > 0 and rates.trim(res) then M.reconsider(res) end

@@ -28,10 +28,10 @@ local MAX_JOBS, MAX_BYTES = 128, 4 * 2 ^ 20
 
 -- A delivery, as the worker gets it and as it brings it back in `work.adopt`. There is one for every job, so it is
 -- a list, which leaves out the end that most jobs do not need.
-local function row_of(job)
+local function row_of(job, body)
   local row = {
-    job.id, job.token, job.queue, job.task, job.tenant, job.spec, bodies.get(job, bodies.BODY) or '', job.rank, job.due,
-    job.created, job.attempt, job.failures, job.deaths,
+    job.id, job.token, job.queue, job.task, job.tenant, job.spec, body, job.rank, job.due, job.created,
+    job.attempt, job.failures, job.deaths,
   }
   if job.unrouted or job.parent or job.group or job.deadline then
     local group = job.group or NO_GROUP
@@ -128,8 +128,9 @@ local function take(pick, count, claim)
       if job.token == 0 then job.token = head.stamp() end
       if ctx.head.shared > 0 then tag = shares.charge(job, in_turn) end
       lifecycle.start(job, claim.worker.server)
-      claim.rows[#claim.rows + 1], charged = row_of(job), charged + job.charge
-      claim.bytes = claim.bytes + (job.body_at and 65536 or #job.body)
+      local body = bodies.get(job, bodies.BODY) or ''
+      claim.rows[#claim.rows + 1], charged = row_of(job, body), charged + job.charge
+      claim.bytes = claim.bytes + (type(body) == 'string' and #body or 2 ^ 18)
     end
     last = i
   end

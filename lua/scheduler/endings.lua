@@ -94,7 +94,7 @@ function M.keep(job, status, outcome, keep)
     bodies.discard(outcome)
     return forget(job)
   end
-  if status == 'done' then
+  if status == 'done' and (job.spec ~= '' or job.rare) then
     job.spec, job.needs, job.lead, job.kept, job.covered, job.progress = '', needs.NONE, 0, nil, nil, nil
   end
   bodies.set(job, bodies.OUTCOME, outcome)

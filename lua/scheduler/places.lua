@@ -36,7 +36,7 @@ function M.put(job, status)
     job.lease, job.awaits = '', nil
   end
   counts.set_status(job, status)
-  job.reserved = status == 'ready' and job.offered > 0 or nil
+  if job.spec ~= '' then job.reserved = status == 'ready' and job.offered > 0 or nil end
   if status ~= 'gone' then list(job, true) end
 end
 
@@ -109,9 +109,10 @@ function M.start(job, status, server)
   local had_turns = counts.OF[job.status] == 'waiting' or job.ordered
   if job.gate then gates.update(job) end
   job.lease, job.server, job.started = status == 'running' and ctx.me or '', server, job.token
-  job.asked, job.senior, job.ordered, job.lapsed, job.rated = 0, nil, nil, nil, nil
+  job.lapsed = nil
   M.put(job, status)
-  if #job.needs == 0 then return end
+  if job.spec == '' then return end
+  job.asked, job.senior, job.ordered, job.rated = 0, nil, nil, nil
   if had_turns then
     turns.leave(job, status == 'running' and turns.SHARED or turns.ALL, make_ready)
   elseif status == 'running' then

@@ -14,7 +14,7 @@ local M = {
   OUTCOME = { inline = 'outcome', at = 'outcome_at', prefix = 'o' },
 }
 
-local SHORT, LARGE = 512, 65536
+local SHORT, LARGE = 512, 2 ^ 18
 
 -- Stages. A client opens one before it writes a large body, or the pages of a large group, so that what it wrote
 -- can be found and removed if it dies. The body's field is named as the stage is.
@@ -107,7 +107,8 @@ function M.set(job, part, value)
     writes.set_field(field, value)
   end
   if old and old ~= field and not M.is_lent(old) then writes.set_field(old, false) end
-  job[part.inline], job[part.at] = field and '' or value, field
+  job[part.inline] = field and '' or value
+  if field ~= old then job[part.at] = field end
 end
 
 function M.get(job, part)

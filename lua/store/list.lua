@@ -80,6 +80,12 @@ function List:starting(start, count, after)
   return read(self, 'ZRANGEBYLEX', from, '(' .. self.prefix .. start .. LAST, 'LIMIT', '0', count)
 end
 
+-- For an owner whose entries this call has not changed, so that nothing need be written first.
+function List:had_any(owner)
+  local start = self.prefix .. owner .. END
+  return call('ZLEXCOUNT', ctx.keys[self.key], '[' .. start, '(' .. start .. LAST) > 0
+end
+
 -- An owner's first entries, or with no owner the list's.
 function List:first(owner, count, after)
   return self:starting(owner and owner .. END or '', count, after)

@@ -41,7 +41,7 @@ def test_they_arrive_whole_and_no_script_sees_them(make_space):
         calls = [coord.Call(name, [value]) for name in ("app.reverse", "app.in_child") for value in (b"ab", data)]
         assert [job.result(60) for job in fleet.client.enqueue_many(calls)] == [b"ba", data[::-1]] * 2
         worker.stop()
-        commands = [entry["command"] for entry in space.redis.slowlog_get(100_000)]
+        commands = [entry["command"] for entry in space.redis.slowlog_get(300_000)]
         large = [command for command in commands if b"(3145" in command]  # "... (3145600 more bytes)"
         assert len(large) == 4
         assert all(command.startswith(b"HSET") for command in large)
@@ -56,7 +56,7 @@ def test_a_worker_that_checks_in_brings_them_back_one_to_a_call(make_space):
         fleet.client._driver.run(repair.begin_rebuild())
 
         def megabytes():
-            calls = [it["command"] for it in space.redis.slowlog_get(100_000) if b"HSET" not in it["command"][:4]]
+            calls = [it["command"] for it in space.redis.slowlog_get(300_000) if b"HSET" not in it["command"][:4]]
             return [round(int(size) / 2**20) for it in calls for size in re.findall(rb"\((\d{7,}) more bytes", it)]
 
         until(lambda: sum(megabytes()) >= 3)
@@ -66,12 +66,12 @@ def test_a_worker_that_checks_in_brings_them_back_one_to_a_call(make_space):
 
 def test_they_go_with_their_job(fleet, space):
     fleet.app(APP)
-    done, failed = (fleet.enqueue(task, b"x" * 100_000) for task in ("reverse", "fail"))
+    done, failed = (fleet.enqueue(task, b"x" * 300_000) for task in ("reverse", "fail"))
     done.result(30)
     until(lambda: failed.status() == "failed")
-    assert failed.info().args == [b"x" * 100_000]
-    again = fleet.client.enqueue(coord.Call("nobody", [b"y" * 100_000]), id="mine")
-    assert not fleet.client.enqueue(coord.Call("nobody", [b"z" * 100_000]), id="mine").created
+    assert failed.info().args == [b"x" * 300_000]
+    again = fleet.client.enqueue(coord.Call("nobody", [b"y" * 300_000]), id="mine")
+    assert not fleet.client.enqueue(coord.Call("nobody", [b"z" * 300_000]), id="mine").created
     again.cancel()
     for job in (done, failed, again):
         job.forget()
@@ -81,7 +81,7 @@ def test_they_go_with_their_job(fleet, space):
 def test_a_caller_that_dies_half_way_leaves_nothing(space):
     source = """
         from coord.flows.bodies import Upload
-        client._driver.call(Upload(bytes(100_000)))
+        client._driver.call(Upload(bytes(300_000)))
         print("sent")
         input()
     """
@@ -98,7 +98,7 @@ def test_an_enqueue_that_is_cancelled_before_it_is_sent_leaves_nothing(space, wr
         await client.ping()
         with client._driver.session.mutex:  # so that the second waits for the call of the first
             for _ in range(2):
-                enqueueing = client.enqueue(wrap(coord.Call("nobody", [bytes(100_000)])))
+                enqueueing = client.enqueue(wrap(coord.Call("nobody", [bytes(300_000)])))
                 enqueueing.send(None)
                 enqueueing.close()
         await client.ping()
@@ -112,11 +112,11 @@ def test_a_full_server_refuses_large_arguments_and_still_takes_a_large_result(ma
     with LocalServer() as server:
         fleet = Fleet(space := make_space(server.url))
         space.keep("everything")
-        job = fleet.enqueue("reverse", b"ab" * 100_000)
+        job = fleet.enqueue("reverse", b"ab" * 200_000)
         space.redis.config_set("maxmemory", 1)
         with pytest.raises(coord.Unavailable, match="maxmemory"):
-            fleet.enqueue("reverse", bytes(100_000))
+            fleet.enqueue("reverse", bytes(300_000))
         worker = fleet.app(APP)
         until(lambda: job.status() == "done")
-        assert (job.result(), job.info().attempts) == (b"ba" * 100_000, 1)
+        assert (job.result(), job.info().attempts) == (b"ba" * 200_000, 1)
         worker.stop()
