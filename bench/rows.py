@@ -197,7 +197,7 @@ def _tenants() -> list[Row]:
 
 
 def _rates() -> list[Row]:
-    row = Row("api", "", MeteredApi(), ("limits", "pyrate-limiter"), once=True)
+    row = Row("api", "", MeteredApi(), ("limits", "pyrate-limiter"), once=True, needs="Client.pause_rate")
     return _alone(
         "rates",
         replace(row, title="Use of the token limit", metric="use", targets={LOOPBACK: Target(value=95)}),

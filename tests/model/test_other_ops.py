@@ -27,6 +27,23 @@ def test_an_empty_restart_keeps_holds_and_running_jobs(world):
     assert a.token and b.token and not rate.token
 
 
+def test_a_job_that_a_snapshot_lacks_is_adopted_although_another_call_came_first(world):
+    worker, other = world.join(b"worker", b"A"), world.join(b"other")
+    snapshot = world.rig.save()
+    job = world.enqueue(worker, Lock("k"))
+    world.tick()
+    world.rig.load(snapshot)
+    world.rig.change_history(uptime=0)
+    world.excuse(TERM + SECOND)
+    world.rig.now += SECOND
+    world.call(other, ops.report([]))  # it takes a stamp, and does not look whether the history has changed
+    waiter = world.ask(world.join(b"newcomer"), Lock("k"))
+    world.tick(2 * TERM)
+    assert not waiter.token
+    world.finish(job)
+    assert waiter.token
+
+
 def test_evicting_a_process_hands_over_its_job_at_once(world):
     first = world.join(b"first", b"A")
     job = world.enqueue(first, Lock("k"))

@@ -126,7 +126,7 @@ def test_a_child_that_expires_fails_its_parent_and_frees_its_lock(forest):
 
 
 def test_large_arguments_last_through_retries_and_go_with_their_tree(forest):
-    data = bytes(100_000)
+    data = bytes(300_000)
     group = Group([echo.call(data), echo.call(1), echo.call(data)], then=tasks.flaky_length.call(data))
     job, chain = run(forest, group, meta={"a": 1}), run(forest, tasks.large_chain.call(data, 5))
     forest.open("length")
@@ -139,7 +139,7 @@ def test_large_arguments_last_through_retries_and_go_with_their_tree(forest):
 
 def test_a_group_with_an_id_is_enqueued_once(forest):
     def group():
-        return Group([echo.call(bytes(100_000)), *map(echo.call, range(250))])
+        return Group([echo.call(bytes(300_000)), *map(echo.call, range(250))])
 
     first, second = (forest.client.enqueue(group(), id="mine") for _ in range(2))
     assert (first.created, second.created) == (True, False)
@@ -200,7 +200,7 @@ def test_a_tree_past_the_greatest_depth_fails(forest):
     forest.forget(job)
 
 
-@pytest.mark.parametrize("size", [10_000, 100_000], ids=["in pages", "large arguments"])
+@pytest.mark.parametrize("size", [10_000, 300_000], ids=["in pages", "large arguments"])
 def test_a_group_that_does_not_fit_in_redis_is_refused_and_leaves_room(size):
     with LocalServer() as server, server.connect() as redis, coord.Client(server.url) as client:
         client.ping()

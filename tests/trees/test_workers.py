@@ -82,9 +82,9 @@ def test_a_generator_is_streamed_and_is_all_or_none(forest, where):
     forest.open("generator")
     (forest.space.folder / "break").touch()
     with pytest.raises(coord.JobFailed, match="in the generator"):
-        client.enqueue(spread.call(5, 70_000, 4)).result(30)
+        client.enqueue(spread.call(5, 300_000, 4)).result(30)
     assert client.enqueue(spread.call(350)).result(30) == list(range(350))
-    assert client.enqueue(spread.call(2, 70_000)).result(30) == [b"x" * 70_000] * 2
+    assert client.enqueue(spread.call(2, 300_000)).result(30) == [b"x" * 300_000] * 2
     forest.forget(*(job for status in ("done", "failed", "cancelled") for job in client.jobs(status)))
 
 

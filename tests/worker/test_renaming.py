@@ -41,7 +41,7 @@ def test_an_alias_takes_over_waiting_jobs_and_the_schedule(fleet, space):
     until(lambda: schedules(fleet) == [("app.new_sweep", tick)])
 
 
-@pytest.mark.parametrize("padding", [10, 5000, 200_000])
+@pytest.mark.parametrize("padding", [10, 5000, 300_000])
 def test_a_done_job_keeps_its_meta_and_only_short_arguments(fleet, padding):
     fleet.app(OLD)
     job = fleet.client.enqueue(coord.Call("app.old", [1], {"padding": "x" * padding}), meta={"by": "ada"})
