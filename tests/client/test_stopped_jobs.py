@@ -26,7 +26,7 @@ def wait(how):
         print("waiting")
         WAITS[how](coord.current_job())
     except coord.JobCancelled as error:
-        print("ended:", error)
+        print(f"ended: {error}")  # one write, or a log line could split it
         raise
 
 waits = coord.task(wait, name="waits")

@@ -110,7 +110,7 @@ def test_a_call_that_fails_half_way_raises_engine_error_and_is_not_sent_again(sp
     hold, lease = one.take("k"), one.lease
 
     def fail_once(engine, replies, *rest):
-        if isinstance(replies[0], bytes) and not sent:
+        if isinstance(replies[0], bytes) and not sent and threading.current_thread().name != "coord-heartbeat":
             sent.append(replies)
             return hiredis.ReplyError("ENGINE lua/x.lua:7: it broke"), True
         return outcome(engine, replies, *rest)
