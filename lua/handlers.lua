@@ -29,6 +29,7 @@ return {
   ['hold due'] = grants.expire,
   ['visit'] = units.visited,
   ['review'] = limits.review,
+  ['limit changed'] = limits.look_for_deadlocks,
   ['pause due'] = limits.end_pause,
   ['bequest due'] = function(name) require('admission.bequests').expire(name) end,
   ['moved'] = lifecycle.moved,

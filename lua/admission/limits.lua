@@ -1,6 +1,8 @@
 -- An operator's limits, which win over those that requests state.
 
 local ctx = require('store.context')
+local edges = require('admission.edges')
+local events = require('store.events')
 local grants = require('admission.grants')
 local lists = require('store.lists')
 local names = require('store.names')
@@ -13,7 +15,7 @@ local units = require('admission.units')
 
 local M = {}
 
-local PAGE = 100
+local PAGE, SUSPECTS = 100, 8
 
 -- Returns a page of those set aside to their places. `cursor` is a resource's name and the last entry seen.
 function M.review(cursor)
@@ -27,9 +29,24 @@ function M.review(cursor)
   if entries[PAGE] then timers.later('review', cmsgpack.pack(name, entries[PAGE])) end
 end
 
+-- A lower limit can close a cycle of waits that had a way out. Each such cycle has a waiter that keeps some of it.
+function M.look_for_deadlocks(name)
+  for _, edge in ipairs(edges.from(name, SUSPECTS)) do
+    local t = edge.holder and tickets.get(edge.waiter)
+    if t and t.place > 0 and not t.aside then
+      grants.check_for_deadlock(t)
+      if t.place == 0 then
+        if t.lease == '' then events.emit('moved', t) end
+        return timers.later('limit changed', name)
+      end
+    end
+  end
+end
+
 local function changed(name)
   units.reconsider(units.resource(name))
   M.review(cmsgpack.pack(name, false)) -- before the line is served, as they may be older
+  events.emit('limit changed', name)
 end
 
 -- The resources that a rate's name has in use, one for each period.

@@ -151,6 +151,17 @@ def test_a_child_gets_a_permit_before_those_who_wait_for_its_parents(world, clie
     assert heavy.token
 
 
+def test_a_lower_limit_that_leaves_a_child_no_room_beside_its_parent_is_a_deadlock(world, client):
+    permits = Semaphore("s", 3, 2)
+    world.set_limit(client, b"ss", 5)
+    other = world.ask(client, permits)
+    parent = parent_of(world, Tree([world.job(permits)]), permits)
+    world.set_limit(client, b"ss", None)
+    world.release(other)
+    world.tick()
+    assert world.call(client, ops.status(parent.id)) == b"failed"
+
+
 def test_a_chain_takes_constant_memory(world, client):
     root = job = world.enqueue(client, Lock("k"))
     sizes = []
