@@ -14,13 +14,16 @@ from coord.transport.wire import Wire
 
 type Address = tuple[str, int]
 
-TLS_SETTINGS = {f"ssl_{name}" for name in inspect.signature(RedisSSLContext).parameters}
 KEEPALIVE = 30  # seconds, or a gateway might forget a connection that is idle
+
+
+def is_for_tls(setting: str) -> bool:
+    return setting.startswith("ssl_") and setting.removeprefix("ssl_") in inspect.signature(RedisSSLContext).parameters
 
 
 def _tls_context(settings: dict[str, Any]) -> RedisSSLContext:
     options = {"cert_reqs": "required", "check_hostname": True}
-    options |= {name.removeprefix("ssl_"): value for name, value in settings.items() if name in TLS_SETTINGS}
+    options |= {name.removeprefix("ssl_"): value for name, value in settings.items() if is_for_tls(name)}
     if isinstance(required := options["cert_reqs"], str):
         options["cert_reqs"] = required.lower().removeprefix("cert_")
         if options["cert_reqs"] not in ("none", "optional", "required"):
@@ -40,7 +43,7 @@ class Login:
 
     def __init__(self, settings: dict[str, Any], tls: bool) -> None:
         for name, value in settings.items():
-            if value and (name == "redis_connect_func" or (name.startswith("ssl_") and name not in TLS_SETTINGS)):
+            if value and (name == "redis_connect_func" or (name.startswith("ssl_") and not is_for_tls(name))):
                 raise ConfigError(f"coord opens its own connections, and cannot honour the setting {name}")
         self.database = int(settings.get("db") or 0)
         self._settings, self._tls = settings, _tls_context(settings) if tls else None

@@ -13,14 +13,15 @@ from redis.connection import parse_url
 
 from coord.errors import ConfigError
 from coord.transport.endpoint import Cluster, Endpoint, Sentinels
-from coord.transport.login import TLS_SETTINGS, Address, Login
+from coord.transport.login import Address, Login, is_for_tls
 
 NO_URL = (
     "no Redis URL: set COORD_URL, or pass one, as in --url or coord.Client('redis://localhost:6379/0'). "
     "`coord dev` starts a local server and prints its URL"
 )
 SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster")
-_OTHER_OPTIONS = {"connection_class", "path", "timeout", "sentinel_username", "sentinel_password"}
+_OPTIONS = {"host", "port", "path", "db", "username", "password", "connection_class", "timeout"}
+_OPTIONS |= {"sentinel_username", "sentinel_password"}
 
 
 def _address(settings: dict[str, Any], port: int = 6379) -> Address:
@@ -33,9 +34,8 @@ def _single(settings: dict[str, Any], tls: bool) -> Endpoint:
 
 def _check_options(settings: dict[str, Any], tls: bool) -> None:
     """redis-py's other options are let through, so that one URL can serve both."""
-    known = {*inspect.signature(redis.Redis).parameters, *TLS_SETTINGS, *_OTHER_OPTIONS}
     for name in settings:
-        if name not in known:
+        if not (name in _OPTIONS or is_for_tls(name) or name in inspect.signature(redis.Redis).parameters):
             raise ConfigError(f"the Redis URL has an unknown option, {name[:40]!r}")
         if not tls and (name.startswith("ssl_") or (name == "ssl" and settings[name].lower() not in ("false", "0"))):
             raise ConfigError(f"the Redis URL has the option {name}, but only a rediss:// URL uses TLS")
@@ -76,7 +76,7 @@ def _from_url(url: str) -> Endpoint:
         return Cluster(Login(settings, tls), seeds, None)
     if not service:
         raise ConfigError("a Sentinel URL names its master: redis+sentinel://host:port,host:port/master/db")
-    own = {name: value for name, value in settings.items() if name in TLS_SETTINGS}
+    own = {name: value for name, value in settings.items() if is_for_tls(name)}
     own |= {"username": settings.get("sentinel_username"), "password": settings.get("sentinel_password")}
     return Sentinels(Login(settings, tls), seeds, settings.get("db"), unquote(service), Login(own, tls))
 

@@ -53,6 +53,17 @@ def test_a_command_loads_only_what_it_needs():
     assert {"rich", "prometheus_client", "coord.worker"}.isdisjoint(loaded)
 
 
+def test_a_short_command_puts_off_the_imports_of_libraries_but_not_those_of_the_users_code(space):
+    short = space.coord("status", PYTHONPROFILEIMPORTTIME="1")
+    assert short.wait() == 0
+    assert "redis.connection" in short.log
+    assert "redis.asyncio" not in short.log
+    (space.folder / "effect.py").write_text("print('imported')")
+    (space.folder / "cloud.py").write_text(f"import effect, redis\nserver = redis.from_url({space.url!r})")
+    assert space.coord("status", "--client=cloud:server").said("imported").wait() == 0
+    assert space.coord("status", COORD_URL="", COORD_CLIENT="cloud:server").said("imported").wait() == 0
+
+
 def test_dev_keeps_its_data_and_its_folder(space):
     port = free_port()
 
