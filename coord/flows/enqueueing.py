@@ -1,7 +1,9 @@
 """Enqueueing jobs."""
 
 import logging
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import inf
 from typing import Any
 
 from coord import tracing
@@ -43,12 +45,24 @@ def order_of(call: Call[Any], generated_id: bytes) -> Order:
     return Order(job, call._queue, call._name, call._tenant or b"", call._spec, call._body, rank, options)
 
 
+def _least_wait(options: Mapping[str, Any]) -> float:
+    """Before a job with these options is due, in microseconds."""
+    if "at" in options:
+        return float(options["at"] - time.time() * 1e6)
+    return float(min(options.get("debounce", options.get("delay", 0)), options.get("max_delay", inf)))
+
+
 def _options_of(call: Call[Any]) -> dict[str, Any]:
     options: dict[str, Any] = dict(call._options)
     if "max_delay" in options and "debounce" not in options:
         raise ValueError("max_delay bounds a debounce, so pass debounce too")
     if "debounce" in options and call._id is None:
         raise ValueError("debounce needs an id, which says what the job replaces")
+    if "expires" in options and options["expires"] <= (wait := _least_wait(options)):
+        raise ValueError(
+            f"this job could never start: it expires {options['expires'] / 1e6:g} s after its enqueue, and is due "
+            f"after {wait / 1e6:g} s; pass a longer `expires`, or a time"
+        )
     if call._id is not None:
         # An update must count even if it looks like a second try of an earlier one.
         mark = 1 + identity.number() if "debounce" in options else identity.mark(b"j" + call._id, call._body)

@@ -1,19 +1,17 @@
 """A job that waits for another's result asks now and then whether that one can ever start; see scheduler/stalls.lua."""
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from coord import checks
 from coord.checks import text
 from coord.errors import Deadlock
+from coord.flows.running import Run
 from coord.protocol import ops
 from coord.session import owner
 from coord.session.lease import clock
 from coord.session.session import Session
 from coord.session.steps import Cleanup, Flow, News, Op, ask
 from coord.session.ticket import HELD
-
-if TYPE_CHECKING:
-    from coord.flows.running import Run
 
 EVERY = 1.0
 
@@ -29,7 +27,7 @@ class Watch:
     """For one wait. Outside a job it only waits."""
 
     def __init__(self, session: Session, awaited: bytes) -> None:
-        run = cast("Run | None", owner.running_job.get())
+        run = cast(Run | None, owner.running_job.get())
         self._run = run if run and run.environment.session.realm == session.realm else None
         self._session, self._awaited, self._told = session, awaited, False
 

@@ -104,7 +104,7 @@ def test_max_delay_counts_from_the_first_enqueue(client):
 def test_a_job_that_has_expired_never_starts_until_it_is_retried(client, drain):
     calls = [
         perishable.call(),
-        convert.call("a").options(expires=timedelta(seconds=0.05), delay=60),
+        convert.call("a").options(expires=datetime.now(UTC) + timedelta(seconds=0.05), delay=60),
         convert.call("a").options(expires=datetime.now(UTC) - timedelta(days=1)),
     ]
     jobs, spared = client.enqueue_many(calls), client.enqueue(perishable.call(), expires=60)
@@ -115,6 +115,17 @@ def test_a_job_that_has_expired_never_starts_until_it_is_retried(client, drain):
     assert (drain(), spared.result(0)) == (1, "ran")
     assert jobs[0].retry()
     assert (drain(), jobs[0].result(0)) == (1, "ran")
+
+
+def test_a_job_that_would_expire_before_it_is_due_is_refused(client):
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    for options in ({"delay": 60}, {"at": tomorrow}, {"id": "d", "debounce": 90, "max_delay": 60}):
+        with pytest.raises(ValueError, match="could never start: it expires 60 s after"):
+            client.enqueue(convert.call("a"), expires=60, **options)
+    with pytest.raises(ValueError, match="could never start"):
+        client.enqueue(coord.Group([perishable.call().options(delay=1)]))
+    assert not client.snapshot().queues
+    assert client.enqueue(convert.call("a"), expires=60, id="d", debounce=90, max_delay=30).cancel()
 
 
 @pytest.mark.parametrize("queue", [None, "default"])
@@ -167,7 +178,7 @@ def test_a_full_line_for_a_rate_says_when_to_come_back(space, client):
     ("mistake", "named"),
     [
         (lambda c: c.enqueue(perishable.call(), debounce=5), "debounce needs an id"),
-        (lambda c: c.enqueue_many([perishable.call().options(id="a"), perishable.call()], debounce=5), "needs an id"),
+        (lambda c: c.enqueue_many([convert.call("a").options(id="a"), convert.call("a")], debounce=5), "needs an id"),
         (lambda c: c.enqueue(perishable.call(), id="a", max_delay=5), "pass debounce too"),
         (lambda c: c.enqueue(perishable.call(), id="a", debounce=5, delay=1), "delay or debounce, not both"),
         (lambda c: c.enqueue(perishable.call(), id="a", debounce=-1), "debounce must be at least 0"),
