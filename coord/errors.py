@@ -21,7 +21,7 @@ class Busy(Error):
 
 
 class IdInUse(ValueError):
-    """The id belongs to a job of another task, which has not ended. `jobs` is as for `Busy`."""
+    """The id belongs to a live job of another task, or to a descendant in a tree. `jobs` is as for `Busy`."""
 
     jobs: tuple[Any, ...] = ()
 

@@ -122,6 +122,11 @@ def _refusal(order: Order, verdict: Any) -> Exception | None:
     if isinstance(verdict, Fields):
         what = f"a job of {text(verdict.task)}" if verdict.task else "a group"
         return IdInUse(f"the id {text(order.id[1:])!r} belongs to {what} that has not ended")
+    if verdict == b"descendant":
+        return IdInUse(
+            f"the id {text(order.id[1:])!r} belongs to a step of a chain or a child of a group; "
+            "use another id, or to run a call next, return it"
+        )
     if verdict == b"busy":
         whose = f"of tenant {text(order.tenant)!r}" if order.tenant else "with no tenant"
         return Busy(f"queue {text(order.queue)!r} has as many jobs {whose} waiting as its max_waiting allows")

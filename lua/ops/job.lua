@@ -36,7 +36,8 @@ function M.enqueue_group(row, plan)
   local old = jobs.get(order.id)
   local is_repeat = old and (not order.options.mark or old.mark == order.options.mark)
   if not is_repeat and not trees.has_arrived(plan) then return { 'missing' } end
-  if not is_repeat and old and old.cancelled then return { 'stopping' } end -- a successor cannot have a plan
+  -- A successor cannot have a plan.
+  if not is_repeat and old and old.cancelled and not old.parent then return { 'stopping' } end
   local verdict = lifecycle.enqueue(order)
   local job = jobs.get(order.id)
   if job ~= old then trees.open(job, plan) end

@@ -128,6 +128,7 @@ end
 -- Returns true if there is a new job, or will be once the one that runs has stopped. Otherwise:
 --   exists, replaced   a job with its id has not ended; with `debounce`, it has been replaced
 --   { task = ... }     so has one of another task
+--   descendant         its id is that of a job in a tree, which only that tree may replace
 --   collision          another process has made the same id
 --   busy               its tenant has the queue's `max_waiting`
 --   missing            its large body has not arrived
@@ -135,9 +136,9 @@ function M.enqueue(order)
   local options, old = order.options, jobs.get(order.id)
   if old and not options.mark then return options.again or 'collision' end
   if old and old.mark == options.mark then return true end
+  if old and old.parent then return 'descendant' end
   if not bodies.has_arrived(order.body) then return 'missing' end
   if old and not jobs.ENDED[old.status] then return meet_live_job(old, order) end
-  if old and old.parent then return 'exists' end
   if counts.is_full(order.queue, order.tenant) then return 'busy' end
   if options.debounce then fix_times(options) end
   replace(old, order)

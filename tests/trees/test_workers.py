@@ -171,3 +171,25 @@ def test_a_join_whose_children_redis_has_lost_does_not_take_them_for_none(forest
     run_jobs(forest.client)
     with pytest.raises(coord.JobFailed, match="JobNotFound"):
         forest.client.job("join").result(0)
+
+
+@pytest.mark.parametrize(("number", "status"), [(0, "done"), (1, "running"), (2, "scheduled")])
+def test_no_enqueue_takes_a_child_from_its_tree(forest, number, status):
+    client = forest.client
+    forest.worker()
+    job = client.enqueue(Group([tasks.note.call("a"), tasks.held.call("b"), tasks.note.call("c").options(delay=3600)]))
+    until(lambda: job.info().progress.done == 1, "a to end")
+    forest.await_start("b")
+    [late] = client.jobs(status="scheduled")
+    child = client.job(f"{late.id.removesuffix('.2')}.{number}")
+    assert child.status() == status
+    call = coord.Call(child.info().task, ["other"])
+    for work, options in ((call, {"debounce": 0}), (call, {}), (Group([]), {})):
+        with pytest.raises(coord.IdInUse, match="child of a group"):
+            client.enqueue(work, id=child.id, **options)
+    late.cancel()
+    forest.open("b")
+    with pytest.raises(coord.JobFailed, match=f"its child '{late.id}' .* was cancelled"):
+        job.result(30)
+    assert sorted(forest.started()) == ["a", "b"]
+    forest.forget(job)
