@@ -33,7 +33,12 @@ function M.order(row)
   }
 end
 
--- A job does not need what its ancestors hold for it.
+local function cover(job, need)
+  job.covered = job.covered or {}
+  job.covered[need.family or need.name] = true
+end
+
+-- A job does not need what its ancestors hold for it. Nor does a parent need its rates, as its code has run.
 function M.set_needs(job, spec)
   job.spec, job.lead, job.covered = spec, 0, nil
   job.needs = needs.parse(spec)
@@ -41,10 +46,12 @@ function M.set_needs(job, spec)
     for _, need in ipairs(job.needs) do
       local both_share = need.kind == 'lock' and held.weight == 1
       if need.name == held.name and need.weight <= held.weight and (held.entered or both_share) then
-        job.covered = job.covered or {}
-        job.covered[need.name] = true
+        cover(job, need)
       end
     end
+  end
+  for _, need in ipairs(job.tree and job.needs or NO_OPTIONS) do
+    if need.kind == 'rate' then cover(job, need) end
   end
   if job.covered then job.needs = needs.parse(spec, 0, job.covered) end
 end
@@ -218,6 +225,7 @@ function M.retry(job)
   job.failures, job.deaths, job.lapsed = 0, 0, nil
   if job.attempt == 0 then job.deadline = names.NEVER end -- or it would get its task's expiry, which may be past
   if not job.parent then job.time, job.tie = ctx.now, head.stamp() end
+  if job.tree then M.set_needs(job, job.spec) end
   places.submit(job, ctx.now)
   if job.tree and #job.needs == 0 then events.emit('tree retried', job) end
 end

@@ -47,7 +47,7 @@ for _, name in ipairs({
   'lapsed', -- the token of a delivery that ended with its lease, unreported
   'ordered', -- it keeps its turn on its locks while it is scheduled
   'aside', 'senior', 'kept', -- as for a ticket; it keeps what its ancestors hold
-  'covered', -- the set of its needs that they hold for it
+  'covered', -- the set of its needs that they hold for it, or that it has spent and needs no more
   'gate', 'reserved', 'rated', -- the gate that it keeps shut; it is listed as needing nothing more; a rate held it up
   'parent', 'tree', 'group', -- see scheduler/trees.lua
   'awaits', -- see scheduler/stalls.lua

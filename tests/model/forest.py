@@ -110,6 +110,8 @@ class Forest(Roster):
         return job if not parent or (parent.status == "parent" and not (parent.cancelled or parent.tree.step)) else None
 
     def retry(self, job):
+        if job.tree:
+            job.needs = [need for need in job.needs if not need.period]
         super().retry(job)
         if job.tree and not job.needs:
             self.resume(job)

@@ -112,6 +112,16 @@ def holds_permit(plan):
     return build(plan)
 
 
+@task(needs=[coord.Rate("once", 1, per=3600)])
+def spends(plan):
+    return build(plan)
+
+
+@task(lock="key", needs=[coord.Rate("once", 1, per=3600)])
+def spends_with_key(plan):
+    return build(plan)
+
+
 @task(lock="key")
 def count_down(left, stops=()):
     if left in stops:

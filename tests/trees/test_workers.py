@@ -193,3 +193,21 @@ def test_no_enqueue_takes_a_child_from_its_tree(forest, number, status):
         job.result(30)
     assert sorted(forest.started()) == ["a", "b"]
     forest.forget(job)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("parent", ["spends", "spends_with_key"])
+def test_a_retried_parent_spends_its_rate_only_once(forest, parent, nested):
+    forest.space.keep("rates")
+    forest.worker()
+    plan = [parent, {"calls": [["flaky", "a"]], "then": ["held", "join"]}]
+    job = forest.client.enqueue(tasks.returns.call(plan) if nested else tasks.build(plan))
+    with pytest.raises(coord.JobFailed, match="KeyError"):
+        job.result(30)
+    forest.open("a")
+    assert job.retry()
+    forest.await_start("join")
+    assert forest.client.lock("key").locked() == (parent == "spends_with_key")
+    forest.open("join")
+    assert job.result(30) == "join"
+    assert forest.space.resource("once", "rate").used == 1
