@@ -72,10 +72,12 @@ function M.fits_at(res, need, limit)
   return time and time > ctx.now and time
 end
 
--- Microseconds until a new request would pass, if all who wait now are served first.
+-- Microseconds until a new request would pass, if all who wait now are served first. One that an operator's limit
+-- keeps out is told a period at least, or its caller would spin.
 function M.retry_after(res, need, limit)
+  local least = need.weight > limit and 1 or 0
   limit = math.max(limit, 1)
-  local periods = math.max(0, math.ceil((res.demand + need.weight) / limit) - 1)
+  local periods = math.max(least, math.ceil((res.demand + need.weight) / limit) - 1)
   local time = returned(res, res.used + res.demand + need.weight - (periods + 1) * limit) or ctx.now + need.per
   return math.max(time, M.family(need.family).paused_until) - ctx.now + periods * need.per
 end

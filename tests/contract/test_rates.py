@@ -146,3 +146,10 @@ def test_a_limit_that_may_have_missed_its_rate_is_set_with_a_warning(space, clie
     client.set_limit("r", 5)
     assert "semaphore 'r', which is not in use" in caplog.text
     client.set_limit("r", None), client.set_rate("r", None), client.set_rate("idle", None)
+
+
+@pytest.mark.parametrize(("limit", "weight"), [(0, 1), (0, 3), (2, 3)])
+def test_a_request_that_an_operator_keeps_out_is_not_told_to_retry_at_once(client, limit, weight):
+    client.set_rate("r", limit)
+    assert busy(client.rate("r", 5, per=LONG, weight=weight, wait=0)).retry_after >= LONG
+    client.set_rate("r", None)
