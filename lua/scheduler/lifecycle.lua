@@ -251,7 +251,7 @@ local function fail_in_deadlock(job)
   end
   job.deadlock = nil
   local why = 'coord.Deadlock: it waits for ' .. table.concat(steps, ', which waits for ')
-    .. ', which waits for it; free what a parent holds with Group(..., release=True)'
+    .. ', which waits for it; the parent that holds it can free it by returning Group(..., release=True)'
   M.finish(job, 'failed', endings.error(why), endings.KEEP_CANCELLED)
 end
 
