@@ -33,7 +33,12 @@ function M.order(row)
   }
 end
 
--- A job does not need what its ancestors hold for it.
+local function cover(job, need)
+  job.covered = job.covered or {}
+  job.covered[need.family or need.name] = true
+end
+
+-- A job does not need what its ancestors hold for it. Nor does a parent need its rates, as its code has run.
 function M.set_needs(job, spec)
   job.spec, job.lead, job.covered = spec, 0, nil
   job.needs = needs.parse(spec)
@@ -41,10 +46,12 @@ function M.set_needs(job, spec)
     for _, need in ipairs(job.needs) do
       local both_share = need.kind == 'lock' and held.weight == 1
       if need.name == held.name and need.weight <= held.weight and (held.entered or both_share) then
-        job.covered = job.covered or {}
-        job.covered[need.name] = true
+        cover(job, need)
       end
     end
+  end
+  for _, need in ipairs(job.tree and job.needs or NO_OPTIONS) do
+    if need.kind == 'rate' then cover(job, need) end
   end
   if job.covered then job.needs = needs.parse(spec, 0, job.covered) end
 end
@@ -128,6 +135,7 @@ end
 -- Returns true if there is a new job, or will be once the one that runs has stopped. Otherwise:
 --   exists, replaced   a job with its id has not ended; with `debounce`, it has been replaced
 --   { task = ... }     so has one of another task
+--   descendant         its id is that of a job in a tree, which only that tree may replace
 --   collision          another process has made the same id
 --   busy               its tenant has the queue's `max_waiting`
 --   missing            its large body has not arrived
@@ -135,9 +143,9 @@ function M.enqueue(order)
   local options, old = order.options, jobs.get(order.id)
   if old and not options.mark then return options.again or 'collision' end
   if old and old.mark == options.mark then return true end
+  if old and old.parent then return 'descendant' end
   if not bodies.has_arrived(order.body) then return 'missing' end
   if old and not jobs.ENDED[old.status] then return meet_live_job(old, order) end
-  if old and old.parent then return 'exists' end
   if counts.is_full(order.queue, order.tenant) then return 'busy' end
   if options.debounce then fix_times(options) end
   replace(old, order)
@@ -217,6 +225,7 @@ function M.retry(job)
   job.failures, job.deaths, job.lapsed = 0, 0, nil
   if job.attempt == 0 then job.deadline = names.NEVER end -- or it would get its task's expiry, which may be past
   if not job.parent then job.time, job.tie = ctx.now, head.stamp() end
+  if job.tree then M.set_needs(job, job.spec) end
   places.submit(job, ctx.now)
   if job.tree and #job.needs == 0 then events.emit('tree retried', job) end
 end
@@ -242,7 +251,7 @@ local function fail_in_deadlock(job)
   end
   job.deadlock = nil
   local why = 'coord.Deadlock: it waits for ' .. table.concat(steps, ', which waits for ')
-    .. ', which waits for it; free what a parent holds with Group(..., release=True)'
+    .. ', which waits for it; the parent that holds it can free it by returning Group(..., release=True)'
   M.finish(job, 'failed', endings.error(why), endings.KEEP_CANCELLED)
 end
 
