@@ -55,6 +55,7 @@ class Endpoint:
     witness = "its address"
     has_quorum = False  # whether others know of the primary, so that even one with no replica can be doubted
     is_cluster = False
+    settling = 0.0  # for how long after a primary's start a failover from before may still replace it
 
     def __init__(self, login: Login, seeds: Sequence[Address | str], *details: object) -> None:
         self._login, self.database = login, login.database
@@ -94,6 +95,7 @@ class Endpoint:
 class Sentinels(Endpoint):
     witness = "a majority of the sentinels"
     has_quorum = True
+    settling = 5.0  # a cluster's node refuses writes for such a time by itself
 
     def __init__(self, login: Login, seeds: Sequence[Address], db: object, service: str, own_login: Login) -> None:
         super().__init__(login, seeds, service, db)

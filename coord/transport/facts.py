@@ -25,6 +25,10 @@ class Facts(dict[str, str]):
         return self.get("master_replid") or self.run
 
     @property
+    def uptime(self) -> int:
+        return int(self.get("uptime_in_seconds", 0))
+
+    @property
     def is_primary(self) -> bool:
         return self.get("role") != "slave"
 

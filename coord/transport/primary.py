@@ -39,7 +39,7 @@ class Primary:
         self.wait: Wait = None  # for a call that must be durable
         self._replicas = 0  # the most that it has had: one that is cut off looks like one that is gone
         self._alone = False
-        self._refresh_due = 0.0
+        self._refresh_due = self._settled = 0.0
 
     @cached_property
     def engine(self) -> Engine:
@@ -61,6 +61,7 @@ class Primary:
             self._replicas, self._alone = 0, False
         self.engine.use(FCALL)  # a server that was full may have room for the library by now
         self.address, self._refresh_due = address, clock() + REFRESH
+        self._settled = clock() + self.endpoint.settling - facts.uptime
         self._learn(facts)
         return wire
 
@@ -101,7 +102,13 @@ class Primary:
             self._set_alone(self.facts.replicas == 0 or (self._replicas == 1 and wait is not None))
         return reply
 
+    def is_settling(self) -> bool:
+        """A primary that restarts during a failover gets a replica back, until that too is moved to the new one."""
+        return clock() < self._settled
+
     def run_durable(self, wire: Wire, batch: Batch) -> bytes:
+        if self.is_settling():
+            raise Fault("the primary has just started, and may be about to be replaced")
         reply, confirmed = self.engine.run(wire, batch.payload, batch.grows, self.wait, batch.transfers)
         if not confirmed:
             self.vouch()

@@ -204,8 +204,7 @@ class Renewal:
     def _opening(self, lease: Lease, resumed: bool) -> Op:
         primary, facts = self._primary, self._primary.facts
         pause, extra = primary.pause(lease.term)
-        uptime = facts.get("uptime_in_seconds", 0)
-        told = f"run_id:{facts.run:0>40} uptime_in_seconds:{uptime} master_replid:{facts.history:0>40}"
+        told = f"run_id:{facts.run:0>40} uptime_in_seconds:{facts.uptime} master_replid:{facts.history:0>40}"
         opening = ops.open_lease(
             checks.micros(lease.term),
             socket.gethostname(),

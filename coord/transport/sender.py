@@ -97,7 +97,7 @@ class Sender:
         """None if the call should be sent again. One that failed in the engine would fail again."""
         reply, confirmed = self._primary.engine.outcome(replies, self._wait, batch.transfers)
         if type(reply) is bytes:
-            return reply if confirmed else None
+            return reply if confirmed and not (batch.durable and self._primary.is_settling()) else None
         if isinstance(error := refusal(reply), EngineError):
             raise error
         return None

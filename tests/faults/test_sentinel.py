@@ -1,12 +1,17 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
 import pytest
 import redis
 import redis.asyncio
 
 import coord
+from coord.transport.endpoint import Sentinels
 from tests.faults import tasks
 from tests.faults.replicated import Replicated
 from tests.faults.users import PATIENCE
-from tests.support.topology import PASSWORDS, Sentinel
+from tests.support.proxy import anyone
+from tests.support.topology import PASSWORDS, Sentinel, eventually
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +52,30 @@ class TestSentinel(Replicated):
             deployed.client(url=topology.url.replace("/coord/", "/other/")).ping()
         with pytest.raises(coord.ConfigError, match="redis\\+sentinel://"):
             deployed.client(url=f"redis://admin:{PASSWORDS['admin']}@127.0.0.1:{topology.addresses[0][1]}").ping()
+
+
+def test_a_primary_that_restarts_while_it_is_being_replaced_acknowledges_no_job(tmp_path, monkeypatch):
+    with Sentinel(tmp_path) as topology, ThreadPoolExecutor() as pool:
+        for sentinel in topology.sentinels:
+            sentinel.execute_command("SENTINEL", "SET", "coord", "failover-timeout", 600_000)
+        space, old = topology.space(tmp_path), topology.primary()
+        try:
+            client = space.client(lease=2, unavailable_after=PATIENCE)
+            for node, _ in product(set(topology.shard) - {old}, topology.sentinels):
+                node.proxy.delay_reply(b"role:master")  # the sentinels do not learn that a promotion has worked
+            old.kill()
+            new = topology.promoted(old)
+            new.proxy.black_hole(anyone)
+            old.start()
+            eventually(old.replicas, "the other replica to return")
+            with monkeypatch.context() as patch:
+                patch.setattr(Sentinels, "settling", 10 * PATIENCE * Sentinels.settling)  # however slow the host is
+                client.ping()
+                enqueue = pool.submit(client.enqueue, tasks.echo.call(7), id="late")
+                eventually(lambda: enqueue.done() or client._driver.session.troubles, "the enqueue to be tried")
+            new.proxy.heal()
+            enqueue.result(PATIENCE)
+            topology.heal()
+            assert new.admin.hexists(space.keys.jobs, "jlate")
+        finally:
+            space.close(check=False)
