@@ -2,9 +2,12 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
-from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
+from zoneinfo import ZoneInfo
 
 from coord import checks, codec
 
@@ -26,28 +29,41 @@ def _plain(value: Any) -> Any:
             return kind(map(_plain, value))
     if isinstance(value, frozenset | deque):
         return (tuple if isinstance(value, frozenset) else list)(map(_plain, value))
+    if isinstance(value, PurePath | ZoneInfo):
+        return str(value)
     return value if type(value) in codec.CARRIED else _ANY.dump_python(value, mode="json")
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:
     """What a value holds, by field, key or position."""
-    if isinstance(value, pydantic.BaseModel | dict):
+    if isinstance(value, pydantic.BaseModel):  # `dict(value)` would also have what a `cached_property` has stored
+        fields = type(value).model_fields
+        return {name: part for name, part in vars(value).items() if name in fields} | (value.model_extra or {})
+    if isinstance(value, dict):
         return dict(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return dict(enumerate(value)) if isinstance(value, list | tuple | deque) else None
 
 
-def _defaults(value: object) -> dict[Any, Any]:
+def _is_default(field: pydantic.fields.FieldInfo, part: object) -> bool:
+    """Any other factory may give something else in the job, such as a new id."""
+    if field.default_factory in (list, dict, set):
+        return type(part) is field.default_factory and not part
+    return bool(part == field.default)
+
+
+def _defaults(value: object, with_tags: bool) -> dict[Any, Any]:
     """The fields that models were not given. Leaving them out keeps `exclude_unset` true in the job."""
     if isinstance(value, pydantic.RootModel):
-        return _defaults(value.root)
+        return _defaults(value.root, with_tags)
     fields = type(value).model_fields if isinstance(value, pydantic.BaseModel) else {}
     found: dict[Any, Any] = {}
     for name, part in (_parts(value) or {}).items():
-        if name in fields and name not in value.model_fields_set and part == fields[name].default:  # type: ignore[attr-defined]
-            found[name] = True
-        elif isinstance(name, str | int) and (inner := _defaults(part)):
+        if name in fields and name not in value.model_fields_set and _is_default(fields[name], part):  # type: ignore[attr-defined]
+            if not (with_tags and get_origin(fields[name].annotation) is Literal):
+                found[name] = True
+        elif isinstance(name, str | int) and (inner := _defaults(part, with_tags)):
             found[name] = inner
     return found
 
@@ -70,6 +86,8 @@ def _tagging(annotation: Any, what: str, aliases: tuple[object, ...] = ()) -> An
     if isinstance(annotation, TypeAliasType) and annotation not in aliases:
         return _tagging(annotation.__value__, what, (*aliases, annotation))
     origin: Any = get_origin(annotation)
+    if origin in (Iterable, Collection):  # pydantic makes a one-shot iterator of the first, and lacks the second
+        origin = list
     if origin not in (Union, list, tuple, set, frozenset, deque, dict, Sequence, Mapping) or not get_args(annotation):
         return annotation
     parts = tuple(_tagging(part, what, aliases) for part in get_args(annotation))
@@ -111,19 +129,25 @@ class Converter:
             faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}".removeprefix(": ") for each in error.errors()]
             raise TypeError(f"{self._what} does not fit its annotation: {'; '.join(faults[:5])}") from None
 
-    def _dump(self, value: object, mode: Any) -> Any:
-        left_out = _defaults(value) or None
+    def _dump(self, value: object, mode: Any, with_tags: bool) -> Any:
+        left_out = _defaults(value, with_tags) or None
         return self._adapter.dump_python(
             value, mode=mode, exclude=left_out, by_alias=False, round_trip=True, warnings=False
         )
 
     def dump(self, value: object) -> Any:
         """Takes what `load` returned. It is loaded again, as a subclass or a union's member can be lost on the way."""
+        with suppress(TypeError):
+            return self._checked(value, with_tags=False)
+        # A `Literal` that was left at its default may be what tells the members of a union apart.
+        return self._checked(value, with_tags=True)
+
+    def _checked(self, value: object, with_tags: bool) -> Any:
         try:
             try:
-                plain = _plain(self._dump(value, "python"))
+                plain = _plain(self._dump(value, "python", with_tags))
             except TypeError:  # a set of records: as dicts, they fit only in a list
-                plain = self._dump(value, "json")
+                plain = self._dump(value, "json", with_tags)
         except ValueError as error:
             raise TypeError(f"{self._what} cannot be sent: {error}") from None
         if difference := _difference(value, self.load(plain)):

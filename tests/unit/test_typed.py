@@ -4,13 +4,14 @@ import json
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, Flag, IntEnum
+from functools import cached_property
 from ipaddress import IPv4Address
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NewType, NotRequired, TypedDict
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
@@ -87,6 +88,21 @@ class Box[T](BaseModel):
     item: T
 
 
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+    toys: list[str] = Field(default_factory=list)
+
+    @cached_property
+    def is_bored(self) -> bool:
+        return not self.toys
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+    name: str = ""
+
+
+Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
 type Tree = Point | list[Tree]
 PARIS = datetime(2030, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris"))
 
@@ -136,6 +152,13 @@ def carried(annotation, value):
         (dict[str | Path, int | Level], {"a": 1, Path("a"): Level.LOW}),
         (str | Path | None, Path("a")),
         (Order | Special, Special(id=1)),
+        (Pet, Dog()),
+        (Box[list[Pet]], Box[list[Pet]](item=[Dog(), Cat()])),
+        (Box[Cat | Dog], Box[Cat | Dog](item=Dog())),
+        (Iterable[Point], [Point(1.0)]),
+        (Collection[Point], [Point(1.0)]),
+        (PurePosixPath, PurePosixPath("a/b")),
+        (ZoneInfo, ZoneInfo("Europe/Paris")),
         (Tree, [Point(1.0), [Point(2.0)]]),
         (NewType("Spot", Point), Point(1.0)),
         ("list['Point']", [Point(1.0)]),
@@ -151,6 +174,13 @@ def test_a_model_still_knows_which_fields_it_was_given():
     arrived = carried(Order, sent)
     assert (arrived.key, "note" in arrived.model_fields_set) == (sent.key, False)
     assert "note" in arrived.parts[0].model_fields_set
+    assert (carried(Cat, Cat()).model_fields_set, carried(Pet, Dog()).model_fields_set) == (set(), {"kind"})
+
+
+def test_what_a_model_has_cached_is_no_part_of_it():
+    cat = Cat()
+    assert cat.is_bored
+    assert carried(Cat, cat) == cat
 
 
 @pytest.mark.parametrize("annotation", [int, list[date], "Absent", "not an expression", TypedDict("Plain", {"a": int})])
