@@ -1,5 +1,6 @@
 """The Django project of docs/services.md, with more tasks, under real Django, workers and pytest-django."""
 
+import signal
 import sys
 import textwrap
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.docs import pages
 from tests.support.space import ROOT
+from tests.support.waiting import until
 
 MANAGE = """
 import os, sys
@@ -18,6 +20,7 @@ execute_from_command_line(sys.argv)
 SETTINGS = """
 INSTALLED_APPS.append("more")
 TASKS["default"]["OPTIONS"]["namespace"] = {namespace!r}
+TASKS["far"] = {{"BACKEND": "coord.contrib.django.Backend", "OPTIONS": {{"namespace": "far"}}}}
 TASKS["immediate"] = {{"BACKEND": "django.tasks.backends.immediate.ImmediateBackend"}}
 """
 MORE = """
@@ -26,6 +29,7 @@ from django.contrib.auth.models import User
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.tasks import signals, task
+from django.utils.safestring import mark_safe
 
 def note(signal, task_result, **_):
     User.objects.count()
@@ -59,6 +63,15 @@ def fails(how):
 @task(backend="immediate")
 def elsewhere():
     return "here"
+
+@task(takes_context=True, backoff=lambda failures: 0)
+def about(context, value):
+    result = context.task_result
+    seen = result.task.backend, result.task.queue_name, result.task.priority, result.enqueued_at.isoformat()
+    return [mark_safe(value), *seen]
+
+@task(backend="far", cron="0 0 1 1 *")
+def yearly(): ...
 
 @coord.task
 def native(path: pathlib.Path):
@@ -147,12 +160,44 @@ def test_a_worker_runs_every_apps_tasks_and_django_reads_their_results(space):
     assert "builtin" in pages.succeeds(manage(space, "jobs", "list", "--status", "failed")).log
 
 
+def test_a_task_sees_how_it_was_enqueued_and_takes_what_json_would(space):
+    space.keep("backlog")
+    manage(space, "worker").said("tasks: ")
+    program = """
+        import pickle
+        from django.db import models
+        Size, Level = models.TextChoices("Size", "BIG"), models.IntegerChoices("Level", "LOW")
+        result = ended(about.using(queue_name="mail", priority=7, delay=0.01).enqueue(Size.BIG))
+        assert result.return_value == ["BIG", "default", "mail", 7, result.enqueued_at.isoformat()]
+        assert pickle.loads(pickle.dumps(result)).task.func is about.func
+        waiting = fails.using(delay=600).enqueue({Level.LOW: [Level.LOW, True, mark_safe("a")]})
+        assert repr(fails.get_result(waiting.id).args) == "[{1: [1, True, 'a']}]"
+    """
+    run(space, program)
+
+
+def test_a_worker_keeps_only_the_schedules_of_its_own_backend(space):
+    with (space.folder / "accounts" / "tasks.py").open("a") as tasks:
+        tasks.write("@task(cron='0 0 1 1 *')\ndef own(): ...\n")
+    worker = manage(space, "worker").said("tasks: ")
+    until(lambda: "accounts.tasks.own" in pages.succeeds(manage(space, "cron", "list")).log)
+    worker.signal(signal.SIGTERM)
+    assert worker.wait() == 0
+    assert "yearly" not in pages.succeeds(manage(space, "cron", "list")).log
+    pages.succeeds(manage(space, "cron", "remove", "accounts.tasks.own"))
+
+
+def test_an_unknown_backend_is_one_line(space):
+    process = manage(space, "status", "--backend", "absent")
+    assert (process.wait(), process.log) == (78, "CommandError: TASKS has no backend 'absent'\n")
+
+
 def test_options_reach_the_job_and_nothing_is_enqueued_before_a_commit(space):
     program = """
         heard = []
         signals.task_enqueued.connect(lambda task_result, **_: heard.append(task_result.id), weak=False)
         later = (timezone.now() + timedelta(hours=1)).replace(microsecond=0)
-        result = second_time.using(run_after=later, priority=-3).using(queue_name="mail").enqueue("x")
+        result = second_time.using(run_after=later, expires=7200, priority=-3).using(queue_name="mail").enqueue("x")
         info = client().job(result.id).info()
         assert (info.status, info.due_at, info.priority, info.queue) == ("scheduled", later, -3, "mail")
         assert info.needs == (coord.Lock("n:x"), coord.Semaphore("s", 2))

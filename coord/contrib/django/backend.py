@@ -10,7 +10,6 @@ from django.tasks.backends.base import BaseTaskBackend
 from django.tasks.exceptions import InvalidTask, TaskResultDoesNotExist
 from django.tasks.signals import task_enqueued
 from django.utils import timezone
-from django.utils.json import normalize_json
 from django.utils.module_loading import autodiscover_modules
 
 import coord
@@ -49,6 +48,11 @@ class Task(tasks.Task):  # type: ignore[type-arg]
         object.__setattr__(self, "job_options", job_options)
         super().__init__(**given)
 
+    def __reduce__(self) -> Any:
+        """Its module declares the options again, and a `backoff` among them may be a lambda."""
+        rebuild, (fields,) = cast(Any, super().__reduce__())
+        return rebuild, ({**fields, "task_options": {}},)
+
     def using(self, **given: Any) -> Self:
         options = {**self.job_options, **_coords_part(given)}
         return dataclasses.replace(cast(Self, super().using(**given)), job_options=options)
@@ -61,7 +65,7 @@ class Task(tasks.Task):  # type: ignore[type-arg]
 
 
 def _as_json(args: Any, kwargs: Any) -> tuple[Any, Any]:
-    return normalize_json(args), normalize_json(kwargs)
+    return results.as_json(args), results.as_json(kwargs)
 
 
 def declare(task: tasks.Task[Any, Any]) -> coord.Task[..., Any, Any]:
@@ -71,6 +75,8 @@ def declare(task: tasks.Task[Any, Any]) -> coord.Task[..., Any, Any]:
             made = coord.task(runner(task), queue=task.queue_name, **getattr(task, "task_options", {}))
         except (TypeError, ValueError) as error:
             raise InvalidTask(f"{task.module_path}: {error}") from None
+        if not connection.is_served(task.backend):  # it would run here as well as where it belongs
+            made.cron = None
         _declared[task.func], _originals[made.name] = made, task
     return _declared[task.func]
 
@@ -121,7 +127,5 @@ class Backend(BaseTaskBackend):
         known = registry.tasks.get(info.task)
         if not known or known.name not in _originals:
             raise TaskResultDoesNotExist(f"job {result_id!r} is of {info.task!r}, which is not a Django task here")
-        task = dataclasses.replace(_originals[known.name], backend=self.alias)
-        if not self.queues or info.queue in self.queues:
-            task = task.using(queue_name=info.queue)
-        return results.stored(task.using(priority=max(-100, min(info.priority, 100))), info, value)
+        task = results.as_enqueued(_originals[known.name], self.alias, info.queue, info.priority)
+        return results.stored(task, info, value)

@@ -13,6 +13,7 @@ from coord.checks import Duration
 from coord.tasks.call import JobOptions
 
 VARIABLES = {"url": "COORD_URL", "namespace": "COORD_NAMESPACE", "lease": "COORD_LEASE"}
+SERVED = "COORD_DJANGO_BACKEND"  # how `manage.py coord worker` tells its processes
 
 
 def options_of(backend: str) -> dict[str, Any]:
@@ -24,6 +25,17 @@ def options_of(backend: str) -> dict[str, Any]:
     if not isinstance(options.get("url", ""), str):
         raise ImproperlyConfigured("coord's url must be a str; to use a redis-py client, set COORD_CLIENT instead")
     return options
+
+
+def is_served(backend: str) -> bool:
+    """False only in a worker of another Redis or namespace."""
+    if (served := os.environ.get(SERVED, backend)) == backend:
+        return True
+    ours, theirs = (settings.TASKS[alias].get("OPTIONS", {}) for alias in (served, backend))
+    return all(
+        theirs.get(name) in (ours.get(name), ours.get(name) or os.environ.get(VARIABLES[name]))
+        for name in ("url", "namespace")
+    )
 
 
 def under_test() -> bool:

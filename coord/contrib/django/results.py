@@ -1,11 +1,13 @@
 """Django's `TaskResult`, from what coord knows of a job."""
 
+import dataclasses
 from typing import Any
 
 from django.conf import settings
 from django.tasks import Task, TaskResult, TaskResultStatus
 from django.tasks.base import TaskError
 from django.utils import timezone
+from django.utils.json import normalize_json
 
 from coord.flows.jobinfo import JobInfo, JobStatus
 
@@ -16,6 +18,31 @@ _STATUSES = {
     JobStatus.CANCELLED: TaskResultStatus.FAILED,
 }
 type Result = TaskResult[Any, Any]
+
+
+def _exact(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_exact(key): _exact(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_exact, value))
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
+    return value if value is None or isinstance(value, bool) else int.__int__(value)
+
+
+def as_json(value: object) -> Any:
+    """Django lets subclasses through, such as `SafeString` and `TextChoices`. JSON would carry their plain values."""
+    return _exact(normalize_json(value))
+
+
+def as_enqueued(task: Task[Any, Any], backend: str, queue: str, priority: int) -> Task[Any, Any]:
+    """coord's own commands can give a job a queue or a priority that Django's checks would refuse."""
+    made = dataclasses.replace(task, priority=max(-100, min(priority, 100)))
+    object.__setattr__(made, "backend", backend)
+    object.__setattr__(made, "queue_name", queue)
+    return made
 
 
 def update(result: Result, **changes: Any) -> Result:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +12,12 @@ from django.tasks import Task, TaskContext, TaskResultStatus
 from django.tasks.base import TaskError
 from django.tasks.signals import task_finished, task_started
 from django.utils import timezone
-from django.utils.json import normalize_json
 
 import coord
 from coord import templates
-from coord.contrib.django import results
+from coord.checks import MAX_PRIORITY
+from coord.contrib.django import connection, results
+from coord.flows.jobinfo import moment
 from coord.tasks.task import registry
 
 
@@ -23,11 +25,15 @@ class Attempt:
     """It is made in the job's own thread or asyncio task."""
 
     def __init__(self, task: Task[Any, Any], args: Any, kwargs: Any) -> None:
-        self._job, self._sender, now = coord.current_job(), type(task.get_backend()), timezone.now()
+        self._job, now = coord.current_job(), timezone.now()
+        delivery = self._job._run.delivery
+        backend = task.backend if connection.is_served(task.backend) else os.environ[connection.SERVED]
+        task = results.as_enqueued(task, backend, self._job.queue, MAX_PRIORITY - delivery.rank)
+        self._sender = type(task.get_backend())
         self.result = results.update(
             results.ready(task, self._job.id, args, kwargs),
             status=TaskResultStatus.RUNNING,
-            enqueued_at=self._job.scheduled_for,
+            enqueued_at=moment(delivery.created),
             started_at=now,
             last_attempted_at=now,
             worker_ids=[self._job.server] * self._job.attempt,
@@ -65,7 +71,7 @@ class Attempt:
 def _as_result(value: object) -> object:
     if isinstance(value, coord.Call | coord.Group):
         raise TypeError("a Django task's result is JSON; to return a call or a group, declare it with @coord.task")
-    return normalize_json(value)
+    return results.as_json(value)
 
 
 def runner(task: Task[Any, Any]) -> Callable[..., Any]:

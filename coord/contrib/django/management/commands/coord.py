@@ -5,11 +5,13 @@ import os
 import sys
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandParser
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from coord import checks
 from coord.cli import main
-from coord.contrib.django.connection import VARIABLES, options_of, under_test
+from coord.cli._common import Exit
+from coord.contrib.django.connection import SERVED, VARIABLES, options_of, under_test
 
 
 class Command(BaseCommand):
@@ -26,7 +28,10 @@ class Command(BaseCommand):
         late.add_argument("--pythonpath")
         end = words.index("--") if "--" in words else len(words)
         given, rest = late.parse_known_args(words[:end])
-        options = {} if under_test() else options_of(given.backend)
+        try:
+            options = {} if under_test() else options_of(given.backend)
+        except ImproperlyConfigured as error:
+            raise CommandError(error, returncode=Exit.CONFIG) from error
         if "url" in options:
             os.environ.pop("COORD_CLIENT", None)
         if "lease" in options:
@@ -34,5 +39,6 @@ class Command(BaseCommand):
         os.environ.update({VARIABLES[name]: str(value) for name, value in options.items()})
         if rest[:1] == ["worker"]:
             rest.insert(1, "coord.contrib.django.worker")
+            os.environ[SERVED] = given.backend
             os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # its processes do not run manage.py
         main(rest + words[end:], prog_name="manage.py coord")
