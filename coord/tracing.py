@@ -32,8 +32,8 @@ def _message_span(
     return trace.get_tracer("coord").start_span(name, kind=kind, attributes=attributes, **settings)
 
 
-def _end(span: trace.Span, error: BaseException | None) -> None:
-    if isinstance(error, Exception) and not isinstance(error, Postpone):
+def _end(span: trace.Span, error: BaseException | None, failure: type[BaseException] = Exception) -> None:
+    if isinstance(error, failure) and not isinstance(error, Postpone):
         span.set_attribute("error.type", type(error).__qualname__)
         span.set_status(trace.StatusCode.ERROR)
         with suppress(Exception):  # an exception that cannot be formatted must still be the one that is raised
@@ -42,11 +42,11 @@ def _end(span: trace.Span, error: BaseException | None) -> None:
 
 
 @contextmanager
-def _ending(span: trace.Span) -> Iterator[None]:
+def _ending(span: trace.Span, failure: type[BaseException] = Exception) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        _end(span, error)
+        _end(span, error, failure)
         raise
     _end(span, None)
 
@@ -107,7 +107,7 @@ def job(delivery: Delivery) -> Iterator[None]:
     span = _message_span("process", trace.SpanKind.CONSUMER, delivery.queue, about, context=caller, links=links)
     token = context.attach(trace.set_span_in_context(span, caller))
     try:
-        with _ending(span):
+        with _ending(span, BaseException):  # an `async def` is cancelled at its timeout
             yield
     finally:
         context.detach(token)

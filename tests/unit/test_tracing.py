@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+import coord
+
 TRACED = """
-import asyncio, os, coord
+import asyncio, os, sys, coord
 from opentelemetry import baggage, context, trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
@@ -31,6 +33,11 @@ async def work_async(): return work()
 coord.task(work, name="thread", queue="q", retries=1, backoff=0)
 coord.task(work, name="child", queue="q", retries=1, backoff=0, process=True)
 coord.task(work_async, name="loop", queue="q", retries=1, backoff=0)
+
+async def hang(): await asyncio.Event().wait()
+
+coord.task(hang, name="hang", queue="q", timeout=0.5)
+coord.task(lambda: sys.exit(1), name="exit", queue="q")
 """
 
 
@@ -79,6 +86,15 @@ def test_an_enqueue_and_every_attempt_are_in_the_callers_trace(space, task):
         assert span["parent_id"] == span["links"][0]["context"]["span_id"] == send["context"]["span_id"]
         assert (span["context"]["trace_id"], span["kind"]) == (request["context"]["trace_id"], "SpanKind.CONSUMER")
         assert inside["parent_id"] == span["context"]["span_id"]
+
+
+@pytest.mark.parametrize(("task", "error"), [("hang", "CancelledError"), ("exit", "SystemExit")])
+def test_a_job_that_fails_without_an_ordinary_exception_is_an_error_too(space, task, error):
+    space.worker("traced")
+    with pytest.raises(coord.JobFailed):
+        space.client().enqueue(coord.Call(task, queue="q")).result(30)
+    (span,) = spans(space, "process q")
+    assert (span["attributes"]["error.type"], span["status"]["status_code"]) == (error, "ERROR")
 
 
 def test_a_batch_is_one_span_and_an_untraced_job_starts_its_own_trace(space):
