@@ -14,8 +14,9 @@ def main() -> None:
     words = sys.argv[1:]
     imports_users_code = os.environ.get("COORD_CLIENT") or any(word.startswith("--client") for word in words)
     if words and words[0] not in SERVICES and not imports_users_code:  # which may count on what an import does
-        sys.set_lazy_imports("all")
         atexit.register(gc.freeze)
+        if words[0] != "run":  # its command may be a deploy that replaces the files not yet imported
+            sys.set_lazy_imports("all")
     cli.main()
 
 

@@ -1,6 +1,7 @@
 """`coord` as a whole, and the commands that serve."""
 
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -62,6 +63,14 @@ def test_a_short_command_puts_off_the_imports_of_libraries_but_not_those_of_the_
     (space.folder / "cloud.py").write_text(f"import effect, redis\nserver = redis.from_url({space.url!r})")
     assert space.coord("status", "--client=cloud:server").said("imported").wait() == 0
     assert space.coord("status", COORD_URL="", COORD_CLIENT="cloud:server").said("imported").wait() == 0
+
+
+def test_run_outlasts_a_command_that_removes_coord(space):
+    installed = space.folder / "installed"
+    for name in ("coord", "lua"):
+        shutil.copytree(ROOT / name, installed / name)
+    deploy = space.coord("run", "deploy", "--", "rm", "-r", installed, PYTHONPATH=str(installed))
+    assert (deploy.wait(), deploy.log, installed.exists()) == (0, "", False)
 
 
 def test_dev_keeps_its_data_and_its_folder(space):
