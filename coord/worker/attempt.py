@@ -4,6 +4,7 @@ import os
 import traceback
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
+from itertools import dropwhile
 from typing import Any
 
 import coord.aio
@@ -38,6 +39,7 @@ def _summary(error: BaseException) -> str:
     """At least its type's name. Formatting runs the error's own code, which may raise anything."""
     with suppress(BaseException):
         lines = traceback.format_exception_only(error, show_group=True)
+        lines = list(dropwhile(lambda line: line.startswith(" "), lines))  # a SyntaxError's begin with its source
         return (str(error) if type(error) in PERMANENT else "".join(lines).strip())[:MAX_ERROR]
     return type(error).__name__
 

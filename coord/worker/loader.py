@@ -15,6 +15,7 @@ from typing import Any
 from coord.errors import ConfigError
 from coord.tasks import hooks
 from coord.tasks.task import Task, known_tasks
+from coord.worker import logs
 
 type AnyTask = Task[..., Any, Any]
 FOLDER = os.getcwd()  # before the user's code can change it
@@ -71,6 +72,7 @@ def run_start_hooks(loop: asyncio.AbstractEventLoop) -> Callable[[], Context]:
         except (Exception, SystemExit) as error:
             raise _explain(f"the on_worker_start hook {getattr(hook, '__name__', hook)} failed", error) from None
     asyncio.set_event_loop(loop)
+    logs.keep_enabled()
     # `decimal` changes its variable's value in place, so a copy of the context alone would share it.
     decimals = {variable: value for variable, value in context.items() if isinstance(value, decimal.Context)}
 

@@ -59,6 +59,12 @@ class JsonFormatter(logging.Formatter):
         return json.dumps({key: value for key, value in entry.items() if value is not None})
 
 
+def keep_enabled() -> None:
+    """By default `dictConfig`, which Django calls with its `LOGGING`, disables every logger that exists already."""
+    for name in ("coord", "coord.worker"):
+        logging.getLogger(name).disabled = False
+
+
 def configure(log_format: str, level: str) -> None:
     """The user's own handlers can use `%(job_id)s` and `%(job_task)s`."""
     make = logging.Logger.makeRecord

@@ -151,6 +151,19 @@ def test_log_lines_carry_the_job(fleet):
     assert (line["job_id"], line["task"], line["message"]) == ("j1", tasks.echo.name, "echoing\nx")
 
 
+@pytest.mark.parametrize("process", [False, True])
+def test_a_failure_is_logged_by_its_type_though_the_app_has_set_up_logging(fleet, process):
+    worker = fleet.app(
+        "import logging.config, coord\n"
+        "logging.config.dictConfig({'version': 1})\n"
+        f"@coord.task(process={process})\n"
+        "def parse(): compile('x y', 'f.py', 'exec')\n"
+    )
+    job = fleet.enqueue("parse")
+    worker.said("failed: SyntaxError: invalid syntax")
+    assert until(lambda: job.info().error).startswith("SyntaxError: invalid syntax")
+
+
 def test_text_in_a_log_line_stays_text(fleet):
     worker = fleet.worker()
     fleet.client.enqueue(tasks.echo.call("\x1b[2J"), id="j1").result(30)
