@@ -56,14 +56,16 @@ class TestSentinel(Replicated):
 
 def test_a_primary_that_restarts_while_it_is_being_replaced_acknowledges_no_job(tmp_path, monkeypatch):
     with Sentinel(tmp_path) as topology, ThreadPoolExecutor() as pool:
-        for sentinel in topology.sentinels:
-            sentinel.execute_command("SENTINEL", "SET", "coord", "failover-timeout", 600_000)
+        for sentinel in topology.sentinels:  # no election, which may be split, and no failover given up
+            for setting in ("down-after-milliseconds", "failover-timeout"):
+                sentinel.execute_command("SENTINEL", "SET", "coord", setting, 600_000)
         space, old = topology.space(tmp_path), topology.primary()
         try:
             client = space.client(lease=2, unavailable_after=PATIENCE)
             for node, _ in product(set(topology.shard) - {old}, topology.sentinels):
                 node.proxy.delay_reply(b"role:master")  # the sentinels do not learn that a promotion has worked
             old.kill()
+            eventually(lambda: topology.sentinels[0].execute_command("SENTINEL", "FAILOVER", "coord"), "a failover")
             new = topology.promoted(old)
             new.proxy.black_hole(anyone)
             old.start()

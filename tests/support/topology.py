@@ -17,6 +17,7 @@ from redis.retry import Retry
 import coord
 from coord.localserver import LocalServer, end_pause, free_port
 from coord.session import lease
+from coord.transport.endpoint import Sentinels
 from tests.support.proxy import Proxy, anyone, named
 from tests.support.space import ROOT, Space
 from tests.support.waiting import until
@@ -211,6 +212,7 @@ class Sentinel(Topology):
         login = f"sentinel_username=coord&sentinel_password={PASSWORDS['coord']}"
         self.url = f"redis+sentinel://{LOGIN}@{hosts}/coord/0?{login}"
         self.heal()
+        until(lambda: first.admin.info("server")["uptime_in_seconds"] >= Sentinels.settling, "the primary to settle")
 
     def _add_sentinel(self, folder, primary_port):
         folder.mkdir()
