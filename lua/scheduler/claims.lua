@@ -211,7 +211,7 @@ function M.claim(worker, running, cursor)
   if room > 0 then places.promote(math.min(room, MAX_JOBS)) end
   ctx.in_vain = not ctx.new_work
   ready.note_work() -- what it leaves may suit another
-  local more = fill(claim, look, running)
+  local more = head.has_backlog() and fill(claim, look, running)
   running = running + #claim.rows
   workers.set_idle(worker, select(2, workers.room(worker, running)) > 0 and not more and running or -1)
   worker.looked_at, ctx.in_vain = ctx.new_work, ctx.in_vain and #claim.rows == 0

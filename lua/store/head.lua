@@ -131,6 +131,13 @@ M.SENTINELS = {
   index = IN_A_SET, backlog = IN_A_SET, ended = IN_A_SET,
 }
 
+-- Without the backlog, a new job would seem to be the first in line. A call that is `damaged` looks for lost keys.
+function M.has_backlog()
+  local found = redis.call(IN_A_SET.command, ctx.keys.backlog, IN_A_SET.name)
+  if not found then ctx.damaged = true end
+  return found
+end
+
 function M.create_keys()
   for _, key in ipairs({ 'index', 'backlog', 'ended' }) do
     redis.call('ZADD', ctx.keys[key], '0', IN_A_SET.name)

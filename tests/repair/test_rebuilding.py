@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from coord.protocol import ops, queries, script
-from tests.repair.stand import NO_LEASE, SECOND, TERM, Refused, lock, order, pack
+from coord.protocol import ops, queries, script, verdicts
+from tests.repair.stand import KEEP, NO_LEASE, SECOND, TERM, Refused, lock, order, pack
 
 
 def test_the_check_knows_every_list():
@@ -136,3 +136,16 @@ def test_a_record_that_can_be_read_but_not_filed_does_not_stop_the_rebuild(scene
     scene.check_in()
     assert scene.redis.hexists(scene.keys.jobs, "!jthird")
     assert scene.problems() == []
+
+
+@pytest.mark.parametrize("lost", ["index", "backlog", "ended"])
+def test_no_new_job_passes_an_older_one_on_its_lock_before_a_lost_key_is_noticed(scene, lost):
+    scene.report(scene.runs.pop(b"first"), verdicts.done(b"", KEEP))
+    scene.redis.delete(scene.keys.state.replace(b":state", f":{lost}".encode()))
+    with suppress(Refused):
+        scene.enqueue(order(b"fourth", lock("order")))
+        scene.runs |= {run.id[1:]: run for run in scene.claim()}
+    with suppress(Refused):
+        scene.beat("holder")
+    scene.check_in()
+    assert [name for name in scene.drain() if name in (b"second", b"third", b"fourth")][:2] == [b"second", b"third"]
