@@ -42,6 +42,7 @@ class Ask(Op):
             ticket.id, ticket.spec, term, ticket.asked, last, max_waiting is not None and max_waiting
         )
         self.holdings, self.ticket, self.cost = holdings, ticket, len(ticket.needs)
+        self._catch_ups = holdings.catch_ups
 
     def take_reply(self, reply: Any) -> None:
         holdings, ticket = self.holdings, self.ticket
@@ -54,6 +55,8 @@ class Ask(Op):
             holdings.grant(ticket, reply)
         elif ticket.state == WAITING:
             ticket.asked = -reply
+            if self._catch_ups != holdings.catch_ups and ticket.id not in holdings.waiting:
+                holdings.ask_late(ticket)
             holdings.waiting[ticket.id] = ticket
 
     def wanted(self) -> bool:
@@ -73,6 +76,7 @@ class Holdings:
         self._session = session
         self.tickets: dict[bytes, Ticket] = {}
         self.waiting: dict[bytes, Ticket] = {}  # those that Redis has put in a line
+        self.catch_ups = 0  # how often all of those have been asked for again
         self._terms: list[tuple[float, bytes]] = []
         self._leaving: deque[tuple[float, bytes]] = deque()
         self.spending = Spending()
@@ -161,8 +165,13 @@ class Holdings:
         return min(self._terms[0][0] if self._terms else NEVER, self._leaving[0][0] if self._leaving else NEVER)
 
     def ask_again(self) -> Iterator[Op]:
+        self.catch_ups += 1
         for ticket in self.waiting.values():
             yield Ask(self, ticket, last=False)
+
+    def ask_late(self, ticket: Ticket) -> None:
+        """For one that `ask_again` missed, as the reply that it waits was still on its way."""
+        self._session.post(Ask(self, ticket, last=False))
 
     def check_in(self, horizon: int | None) -> Iterator[Op]:
         """What a new lease must be told. Rates granted after `horizon` are unknown to Redis."""

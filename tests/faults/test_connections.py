@@ -40,6 +40,27 @@ def test_a_grant_that_is_lost_with_the_inbox_is_found_on_reconnecting(proxy, spa
     assert wait.result(PATIENCE).token == space.resource("k").holders[0].token
 
 
+@pytest.mark.parametrize("missed", ["granted", "set aside"])
+def test_a_request_whose_reply_is_older_than_the_new_inbox_is_asked_again(proxy, space, user, missed):
+    hold, one = space.client().lock("k").acquire(), user(space, proxy.url, lease=NO_HEARTBEAT)
+    one.ping()
+    link = one.client._driver.link
+    old, replies = link.inbox, [proxy.delay_reply(b"acquire") for _ in range(5)]  # to its first tries
+    wait = one.ask("k")
+    replies[0].wait()
+    if missed == "granted":
+        proxy.drop_reply(b"granted", inbox)
+    else:
+        proxy.reset(inbox)
+        until(lambda: not space.redis.pubsub_shardnumsub(space.keys.inbox(one.lease.id))[0][1], "Redis to notice")
+    hold.release()
+    until(lambda: not any(inbox(pipe.opening) for pipe in list(proxy.pipes)), "the inbox to break")
+    proxy.reset(heartbeat)
+    until(lambda: link.inbox is not old and "heartbeat" not in link.session.troubles, "a new inbox")
+    proxy.heal()
+    assert wait.result(PATIENCE).token == space.resource("k").holders[0].token
+
+
 def test_an_inbox_that_goes_silent_is_replaced(proxy, space, user):
     hold = space.client().lock("k").acquire()
     wait = user(space, proxy.url, lease=2).ask("k")
