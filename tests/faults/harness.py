@@ -48,14 +48,16 @@ class Run:
             self._record(Failed("run", str(error)))
 
     def _inject(self, fault):
+        self.lost_writes = False
         start, touched = clock(), fault(self)
+        forgets = self.lost_writes or fault in nemesis.FORGETTING
         self.topology.heal()
         healed, everyone = clock(), list(self.clients)
         try:
             self._await_clients(healed)
         finally:
             touched = everyone if touched is None else touched
-            self._record(Fault(fault.__name__, start, healed, clock(), everyone, touched, fault in nemesis.FORGETTING))
+            self._record(Fault(fault.__name__, start, healed, clock(), everyone, touched, forgets))
         time.sleep(CALM)
 
     def _await_clients(self, since):

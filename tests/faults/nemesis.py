@@ -126,19 +126,26 @@ def restart_replica(run):
     replica.start()
 
 
+def _await_promotion(run, old):
+    """Cluster passes over its most advanced replica if that has just lost an election, and loses its writes."""
+    time.sleep(0.2)  # of the second or more that a failover takes; the replicas apply what has reached them
+    offsets = {node: node.admin.info()["master_repl_offset"] for node in run.topology.shard if node is not old}
+    run.lost_writes = offsets[run.topology.promoted(old)] < max(offsets.values())
+
+
 def fail_over(run):
     """The replicas miss the primary's last moments."""
     primary = run.topology.primary()
     primary.proxy.black_hole(named("replica"))
     time.sleep(0.1)
     primary.kill()
-    run.topology.promoted(primary)
+    _await_promotion(run, primary)
 
 
 def cut_off_primary(run):
     primary = run.topology.primary()
     run.topology.cut_off(primary, with_it=run.camper())
-    run.topology.promoted(primary)
+    _await_promotion(run, primary)
     time.sleep(run.lease)
 
 
