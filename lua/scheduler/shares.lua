@@ -117,7 +117,9 @@ function M.charge(job, in_turn)
   if not share then return end
   local clock, weight, new = share.face, share.settings.weight, share.tag < 0
   local cost = job.rated and rate_time(job, clock) or share.mean > 0 and share.mean or clock.mean
-  local start, paid = share.tag > clock.shows and share.tag or clock.shows, share.credit < cost and share.credit or cost
+  -- Credit never pays all: what long jobs leave when they turn short would stop the clock, and starve those past it.
+  local least = job.rated and 0 or math.min(cost, clock.mean) / 2
+  local start, paid = share.tag > clock.shows and share.tag or clock.shows, math.min(share.credit, cost - least)
   if share.tag < start then clock.joined = start end
   -- Whatever its credit, it moves past the clock, which is where a newcomer stands.
   share.tag, share.credit = start + (cost - paid) / weight + 1, share.credit - paid

@@ -53,6 +53,29 @@ def test_a_tenant_with_nothing_running_gets_one_of_the_next_few_places(world, li
         assert load.places_before(job) <= FEW
 
 
+@pytest.mark.parametrize("since", [4, 10, 60])
+def test_long_jobs_that_have_turned_short_do_not_starve_a_tenant_that_joins(world, since):
+    load = Load(world)
+    load.submit(b"large", 5 * SECOND, 4)
+    load.keep_backlog(b"large", TENTH // 5)
+    load.run_more(b"large", since)
+    for _ in range(10):
+        [job] = load.submit(b"small", TENTH // 5)
+        assert load.places_before(job) <= 2 * FEW
+        load.run_more(b"large", 8)
+
+
+def test_jobs_of_very_uneven_lengths_cost_their_tenant_no_more(world):
+    load = Load(world)
+    load.keep_backlog(b"even", TENTH)
+    for _ in range(40):
+        load.submit(b"uneven", SECOND)
+        load.submit(b"uneven", TENTH // 10, 9)
+    load.run_more(b"uneven", 350)
+    used = load.slot_time()
+    assert used[b"uneven"] / used[b"even"] == pytest.approx(1, rel=0.1)
+
+
 def test_idleness_earns_no_credit(world):
     load = Load(world)
     load.submit(b"idle", TENTH)
