@@ -1,6 +1,7 @@
 """A Redis or Valkey server of one's own, on loopback, for development, the demo and tests."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -28,6 +29,10 @@ NO_SERVER = (
 # The watcher's input closes when this process ends, however it ends.
 _WATCHER = 'read -r _ || { kill -CONT "$1"; kill -"$2" "$1"; [ -z "$3" ] || rm -rf -- "$3"; }'
 
+_PORTS = range(20000, 32768)  # below those that the system gives to outgoing connections
+MOST_CLAIMS = 64
+_claims: list[int] = []  # UDP sockets, which keep `free_port` in any process from choosing their numbers again
+
 
 def find_binary() -> str:
     """`COORD_REDIS_SERVER`, or the first server on PATH or beside this Python."""
@@ -40,9 +45,16 @@ def find_binary() -> str:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """One that stays free until its server starts, and while that restarts."""
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        with suppress(OSError), socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as claim:
+            for each in (probe, claim):
+                each.bind(("127.0.0.1", port))
+            _claims.append(claim.detach())
+            if len(_claims) > MOST_CLAIMS:
+                os.close(_claims.pop(0))
+            return port
+    raise ConfigError(f"no port from {_PORTS[0]} to {_PORTS[-1]} could be opened on 127.0.0.1")
 
 
 def end_pause(connection: redis.Redis) -> None:
