@@ -1,7 +1,6 @@
 """coord as shipped: `coord worker` with its metrics port, and results kept. The worker imports this module."""
 
 import os
-import socket
 import subprocess
 import sys
 
@@ -10,6 +9,7 @@ import coord.aio
 from bench.queues import Queue
 from bench.tally import VARIABLE, tally
 from bench.trial import WrongResult
+from coord.localserver import free_port
 
 if VARIABLE in os.environ:
     tally.attach()
@@ -85,8 +85,6 @@ class Contender(Queue):
         return sum(queue.waiting for queue in self.client.snapshot().queues)
 
     def serve(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
         command = [sys.executable, "-m", "coord", "worker", __name__, "--url", self.url]
-        command += [f"--server=bench-{os.getpid()}", f"--max-jobs={self.shape.slots}", f"--metrics-port={port}"]
+        command += [f"--server=bench-{os.getpid()}", f"--max-jobs={self.shape.slots}", f"--metrics-port={free_port()}"]
         raise WrongResult(f"coord worker ended: {subprocess.run(command, stderr=subprocess.PIPE, text=True).stderr}")
